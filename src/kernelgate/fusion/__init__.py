@@ -1,0 +1,1 @@
+"""Fusion suites: models run fused and unfused on an engine."""

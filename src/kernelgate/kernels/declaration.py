@@ -1,0 +1,144 @@
+"""`@kernel` and the argument markers. Nothing here imports NumPy, so importing it is cheap."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelgate.errors import UserError
+from kernelgate.params import case_name, grid
+
+PathLike = str | os.PathLike[str]
+Amount = float | Callable[..., float] | None
+
+
+@dataclass
+class Out:
+    """An output buffer and the values it must hold after the call.
+
+    An element passes when `|actual - expected| <= atol + rtol * |expected|`. `where` is false at
+    gaps, which must stay untouched. With `shape` and `dtype` in place of `expected`, the original
+    build's result is the expected value.
+    """
+
+    expected: Any = None
+    _: KW_ONLY
+    rtol: float | None = None
+    atol: float | None = None
+    where: Any = None
+    equal_nan: bool = False
+    shape: int | Sequence[int] | None = None
+    dtype: Any = None
+
+
+class InOut(Out):
+    """A buffer updated in place. Takes the keywords of `Out`."""
+
+    def __init__(self, before: Any, after: Any = None, **keywords: Any) -> None:
+        super().__init__(after, **keywords)
+        self.before = before
+
+
+class Returns(Out):
+    """The function's return value, a NumPy scalar. It takes no place among the C arguments."""
+
+
+@dataclass
+class Scratch:
+    """Working memory: its content is arbitrary before the call and ignored after it."""
+
+    nbytes: int
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    function: Callable[..., Any]
+    file: Path
+    symbol: str
+    sources: tuple[Path, ...]
+    library: Path | None
+    build: str | None
+    flags: tuple[str, ...]
+    includes: tuple[Path, ...]
+    init: str | None
+    requires: tuple[str, ...]
+    params: tuple[dict[str, Any], ...]
+    align: int
+    overread: int
+    flops: Amount
+    bytes: Amount
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """One declaration may build on another."""
+        return self.function(*args, **kwargs)
+
+    def cases(self) -> dict[str, dict[str, Any]]:
+        return {case_name(self.name, point): point for point in self.params}
+
+
+# Filled as declaration files run, so that kernels made in a loop need no variable each.
+declared: list[Kernel] = []
+
+
+def kernel(
+    *,
+    sources: PathLike | Iterable[PathLike] = (),
+    library: PathLike | None = None,
+    build: str | None = None,
+    symbol: str | None = None,
+    name: str | None = None,
+    params: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+    flags: str | Iterable[str] = (),
+    includes: PathLike | Iterable[PathLike] = (),
+    init: str | None = None,
+    requires: str | Iterable[str] = (),
+    align: int = 64,
+    overread: int = 0,
+    flops: Amount = None,
+    bytes: Amount = None,
+) -> Callable[[Callable[..., Any]], Kernel]:
+    """Declare a kernel. The function takes `rng` and the params, and returns the C arguments."""
+    caller = sys._getframe(1)
+    while caller.f_code.co_name != "<module>" and caller.f_back:
+        caller = caller.f_back
+    file = Path(os.path.abspath(caller.f_code.co_filename))
+
+    def beside(paths: PathLike | Iterable[PathLike]) -> tuple[Path, ...]:
+        several = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return tuple(Path(os.path.abspath(file.parent / path)) for path in several)
+
+    def declare(function: Callable[..., Any]) -> Kernel:
+        if not sources and library is None:
+            raise UserError("@kernel needs sources=[...] or library=...")
+        if build is not None and library is None:
+            raise UserError("build= needs library=, the library's path inside the build folder")
+        if not 0 < align <= 4096 or align & (align - 1):
+            raise UserError(f"align={align} must be a power of two, 4096 at most")
+        if not 0 <= overread <= 65536:
+            raise UserError(f"overread={overread} must be between 0 and 65536 bytes")
+        made = Kernel(
+            name=name or function.__name__,
+            function=function,
+            file=file,
+            symbol=symbol or name or function.__name__,
+            sources=beside(sources),
+            library=None if library is None else Path(library) if build else beside(library)[0],
+            build=build,
+            flags=tuple(shlex.split(flags) if isinstance(flags, str) else flags),
+            includes=beside(includes),
+            init=init,
+            requires=(requires,) if isinstance(requires, str) else tuple(requires),
+            params=grid(params),
+            align=align,
+            overread=overread,
+            flops=flops,
+            bytes=bytes,
+        )
+        declared.append(made)
+        return made
+
+    return declare

@@ -1,0 +1,117 @@
+"""The two records that carry all data: runners make measurements, judges make findings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+Better = Literal["lower", "higher", "none"]
+
+
+class Status(StrEnum):
+    """Worst first."""
+
+    WRONG = "wrong"
+    ERROR = "error"
+    REGRESSED = "regressed"
+    MISSING = "missing"
+    CHANGED = "changed"
+    NEW = "new"
+    INCONCLUSIVE = "inconclusive"
+    SKIPPED = "skipped"
+    IMPROVED = "improved"
+    OK = "ok"
+
+
+SEVERITY = {status: rank for rank, status in enumerate(Status)}
+NEVER_RECORDED = frozenset({Status.WRONG, Status.ERROR})
+
+# The case of a row that speaks for a whole suite, such as a failed build or an absent device.
+WHOLE_SUITE = "*"
+
+
+@dataclass(slots=True)
+class Measurement:
+    """One figure of one case. With a status other than `ok`, `message` says why."""
+
+    case: str
+    metric: str
+    value: float | None = None
+    unit: str = ""
+    better: Better = "none"
+    status: Status = Status.OK
+    message: str = ""
+    samples: Sequence[float] = ()
+    params: dict[str, Any] = field(default_factory=dict)
+    # What a judge or report needs beyond the value; each producer documents its keys.
+    details: dict[str, Any] = field(default_factory=dict)
+    suite: str = ""
+    backend: str = ""
+    device: str = ""
+    replay: str = ""
+    log: str = ""
+    fresh: bool = True
+    # commit, machine, compiler, seed, date, and the cache key of the job that measured it.
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Measurement":
+        row = cls(**fields)
+        row.status = Status(row.status)
+        return row
+
+
+@dataclass(slots=True)
+class Finding:
+    """A judge's word on one measurement, or on a baseline row that has none."""
+
+    suite: str
+    case: str
+    backend: str
+    device: str
+    metric: str
+    status: Status
+    message: str = ""
+    value: float | None = None
+    expected: float | None = None
+    unit: str = ""
+    fails: bool = False
+    judge: str = ""
+    low: float | None = None
+    high: float | None = None
+    # Shown in the verdict even though it does not fail.
+    notable: bool = False
+    replay: str = ""
+    log: str = ""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+    @classmethod
+    def of(
+        cls, row: Measurement, status: Status, message: str = "", judge: str = "", **more: Any
+    ) -> "Finding":
+        """The finding on `row`. Unless `fails` is given, the status decides it."""
+        more.setdefault("fails", SEVERITY[status] <= SEVERITY[Status.CHANGED])
+        return cls(
+            row.suite,
+            row.case,
+            row.backend,
+            row.device,
+            row.metric,
+            status,
+            message,
+            row.value,
+            unit=row.unit,
+            judge=judge,
+            replay=row.replay,
+            log=row.log,
+            **more,
+        )
+
+
+def worst_first(finding: Finding) -> tuple[bool, int]:
+    return not finding.fails, SEVERITY[finding.status]
