@@ -1,0 +1,37 @@
+"""Reading an ONNX file and walking its graph."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+
+from kernelgate.errors import UserError
+
+
+def load_structure(path: Path) -> onnx.ModelProto:
+    """The model without the weights that it keeps in other files."""
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    except Exception:  # whichever error the protobuf library has for bytes it cannot parse
+        model = onnx.ModelProto()
+    if not model.graph.output:
+        raise UserError(
+            f"{path}: not an ONNX model with outputs. "
+            "Export it again, or run `git lfs pull` if the file is a Git LFS pointer."
+        )
+    return model
+
+
+def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """The graph and all its subgraphs, such as the branches of If and the body of Loop."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs(attribute.g)
+
+
+def nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    return [node for each in graphs(graph) for node in each.node]
