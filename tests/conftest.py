@@ -1,12 +1,9 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import settings
+from projects import ROOT, Project
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
-
-ROOT = Path(__file__).resolve().parent.parent
 
 
 @pytest.fixture
@@ -16,3 +13,18 @@ def real_formats():
     if not folder.is_dir():
         pytest.skip("the folder of real sample files is absent")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory, request):
+    """Only the slow tests on outside code share the user's downloads."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.option.markexpr != "real":
+            patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Every end-to-end test runs from a path with a space in it."""
+    return Project(tmp_path / "my project")

@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from kernelgate.fusion.onnx_counts import count_fusions
-from kernelgate.fusion.onnx_inputs import make_inputs
-from kernelgate.fusion.onnx_models.generate import generate
-from kernelgate.fusion.onnx_nmse import worst_nmse
-from kernelgate.fusion.onnx_run import measure
+from kernelgate.fusion.onnx.counts import count_fusions
+from kernelgate.fusion.onnx.inputs import make_inputs
+from kernelgate.fusion.onnx.models.generate import generate
+from kernelgate.fusion.onnx.nmse import worst_nmse
+from kernelgate.fusion.onnx.run import measure
 
 SILU = "g (float[batch, 4] x) => (float[batch, 4] y) { s = Sigmoid(x)  y = Mul(x, s) }"
 NAN, INF = math.nan, math.inf
@@ -42,7 +42,7 @@ def test_the_command_measures_a_model_with_external_weights(tmp_path):
     model, spec, out = (tmp_path / name for name in ("a model.onnx", "spec.json", "out.json"))
     onnx.save(generate("llama", {}, 0), model, save_as_external_data=True, location="weights")
     spec.write_text(json.dumps({"model": str(model), "dims": {}, "inputs": None}))
-    subprocess.run([sys.executable, "-m", "kernelgate.fusion.onnx_run", spec, out], check=True)
+    subprocess.run([sys.executable, "-m", "kernelgate.fusion.onnx.run", spec, out], check=True)
     decode = json.loads(out.read_text())["modes"]["decode"]
     assert decode["counts"] == {"FusedMatMul": 2, "QuickGelu": 2, "SimplifiedLayerNormalization": 5}
     assert 0 < decode["nmse_dev"] < 1e-9

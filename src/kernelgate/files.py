@@ -88,6 +88,10 @@ def write_state(path: Path, state: object) -> None:
     write_if_changed(path, json.dumps(state))
 
 
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kernelgate"
+
+
 def shown(path: Path) -> str:
     """A path as the user would type it from here."""
     absolute, here = Path(os.path.abspath(path)), Path.cwd()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Better = Literal["lower", "higher", "none"]
 
@@ -115,3 +115,20 @@ class Finding:
 
 def worst_first(finding: Finding) -> tuple[bool, int]:
     return not finding.fails, SEVERITY[finding.status]
+
+
+class FusionRow(NamedTuple):
+    """One line of a fusion baseline."""
+
+    arch: str
+    moe: int
+    mode: str
+    label: str
+    times: int
+
+    @classmethod
+    def of(cls, row: Measurement) -> "FusionRow":
+        params = row.params
+        return cls(
+            params["arch"], params["moe"], params["mode"], params["label"], int(row.value or 0)
+        )

@@ -1,0 +1,12 @@
+from kernelgate import layout
+from kernelgate.pipeline.workflow import Pipeline
+
+# Validates the config, so a mistake stops the run before any job starts.
+pipeline = Pipeline(workflow, checkpoints, config)
+
+
+wildcard_constraints:
+    run="[0-9a-f]+",
+    key="[0-9a-f]+",
+    backend=pipeline.one_of(pipeline.config.backends),
+    suite=pipeline.one_of(pipeline.config.suites),

@@ -1,0 +1,40 @@
+"""The default check: from cold, with nothing to do beside a bare Snakefile, and after one edit."""
+
+import shutil
+import statistics
+import tempfile
+from pathlib import Path
+
+from common import ROOT, fresh_clone, run, seconds
+
+CHECK = ("snakemake", "--cores", "2", "check")
+BARE = """
+rule check:
+    input: expand("out/{{n}}", n=range({jobs}))
+rule one:
+    output: "out/{{n}}"
+    shell: "touch {{output}}"
+"""
+
+with tempfile.TemporaryDirectory() as name:
+    project, bare = fresh_clone(Path(name) / "project"), Path(name) / "bare"
+    print(f"from cold: {seconds(*CHECK, cwd=project):.1f} s (target 90)")
+
+    jobs = len(list(project.glob("results/cache/*/*/*.json")))
+    shutil.copytree(ROOT / "profiles/default", bare / "profiles/default")
+    (bare / "Snakefile").write_text(BARE.format(jobs=jobs))
+    run(*CHECK, cwd=bare)
+    print(f"the next run, which marks the report cached: {seconds(*CHECK, cwd=project):.2f} s")
+    pairs = [(seconds(*CHECK, cwd=project), seconds(*CHECK, cwd=bare)) for _ in range(7)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    print(f"nothing to do: {ours:.2f} s; a bare Snakefile of {jobs} jobs: {theirs:.2f} s")
+    print(f"ratio: {ours / theirs:.2f} (target 2)")
+
+    source = project / "examples/kernels/rms_norm.c"
+    original = source.read_text()
+    edits = []
+    for epsilon in ("1.001e-5f", "1.002e-5f", "1.003e-5f"):
+        assert "1e-5f" in original
+        source.write_text(original.replace("1e-5f", epsilon))
+        edits.append(seconds(*CHECK, cwd=project))
+    print(f"from an edit of rms_norm to the verdict: {statistics.median(edits):.1f} s (target 10)")

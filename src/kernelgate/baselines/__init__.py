@@ -1,0 +1,1 @@
+"""Baseline files: read as people keep them, edited in place, and turned into patches."""

@@ -1,0 +1,80 @@
+"""A text file that can be edited line by line with every other byte left as it was."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelgate.files import decode, read_bytes
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
+
+
+@dataclass
+class Document:
+    path: Path
+    # Each with its line end. The first also has any BOM.
+    lines: list[str] = field(default_factory=list)
+    encoding: str = "utf-8"
+    exists: bool = False
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        """An absent file gives an empty document."""
+        return cls.of(read_bytes(path), path) if path.exists() else cls(path)
+
+    @classmethod
+    def of(cls, data: bytes, path: Path) -> "Document":
+        text, encoding = decode(data, path)
+        return cls(path, _LINE.findall(text), encoding, True)
+
+    def texts(self) -> list[str]:
+        return [line.removeprefix("\ufeff").rstrip("\r\n") for line in self.lines]
+
+    def edited(
+        self, replace: Mapping[int, str | None], insert: Mapping[int, Iterable[str]]
+    ) -> "Proposal":
+        """`replace` maps a line's index to its new text, or to None to delete it. `insert` maps
+        an index to the lines that go before it."""
+        first = self.lines[0] if self.lines else ""
+        ending = first[len(first.rstrip("\r\n")) :] or "\n"
+        steps: list[tuple[str | None, str | None]] = []
+        for index in range(len(self.lines) + 1):
+            steps += [(None, text + ending) for text in insert.get(index, ())]
+            if index < len(self.lines):
+                old = self.lines[index]
+                text = replace.get(index, "")
+                new = None if text is None else text + old[len(old.rstrip("\r\n")) :]
+                steps.append((old, new if index in replace else old))
+        kept = [index for index, (_, new) in enumerate(steps) if new is not None]
+        for order, index in enumerate(kept):
+            old_line, line = steps[index][0], steps[index][1] or ""
+            if order == 0 or line.startswith("\ufeff"):
+                bom = "\ufeff" if order == 0 and first.startswith("\ufeff") else ""
+                line = bom + line.removeprefix("\ufeff")
+            if order + 1 < len(kept) and not line.endswith(("\n", "\r")):
+                line += ending
+            steps[index] = old_line, line
+        return Proposal(self, steps)
+
+
+@dataclass
+class Proposal:
+    """A baseline as it is and as it would be, line against line."""
+
+    before: Document
+    steps: list[tuple[str | None, str | None]]
+
+    @property
+    def path(self) -> Path:
+        return self.before.path
+
+    @property
+    def changes(self) -> bool:
+        return any(old != new for old, new in self.steps)
+
+    def encoded(self, text: str) -> bytes:
+        return text.encode(self.before.encoding, errors="replace")
+
+    def content(self) -> bytes:
+        return self.encoded("".join(new for _, new in self.steps if new is not None))

@@ -1,0 +1,1 @@
+"""Turning sources into binaries, and knowing exactly what a binary consists of."""

@@ -1,0 +1,150 @@
+"""What is in a binary: its code and data apart from debug information, and what it loads."""
+
+import functools
+import hashlib
+import os
+import re
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelgate import process
+from kernelgate.builds.toolchain import MACOS
+from kernelgate.hashing import Hashes, digest
+
+_WORD = re.compile(rb"[A-Z0-9_]{3,64}\0")
+_CHUNK = 1 << 24
+# What a shell or a job scheduler changes from run to run is no input of a kernel.
+_VOLATILE = {"PWD", "OLDPWD", "SHLVL", "TERM", "PATH", "HOME", "TMPDIR", "USER", "LOGNAME"}
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A binary and all that the loader brings in with it."""
+
+    # Equal for two builds whose machine code and data are identical.
+    fingerprint: str
+    # The dependencies that are not the system's, deepest first.
+    private: tuple[Path, ...]
+    # Strings in the code that may name environment variables.
+    words: frozenset[str]
+
+    def variables(self, environ: dict[str, str]) -> dict[str, str]:
+        """The variables that this code may read. Linkers merge a string into a longer one's end."""
+        text = "".join(f"{word}\0" for word in self.words)
+        names = (name for name in environ if len(name) > 2 and name not in _VOLATILE)
+        return {name: environ[name] for name in names if f"{name}\0" in text}
+
+
+def closure(
+    binary: Path, hashes: Hashes, env: dict[str, str], beside: Path | None = None
+) -> Closure:
+    """`beside` is one more folder to search: the original's, when `binary` is a lone copy."""
+    search = {**os.environ, **env}.get("LD_LIBRARY_PATH", "").split(":")
+    seen: dict[str, str] = {}
+    private: list[Path] = []
+    words: set[str] = set()
+
+    def visit(path: Path, own: bool) -> str:
+        if not own:
+            return hashes.of(path)
+        facts = hashes.derived("binary", path, _inspect)
+        words.update(facts["words"])
+        paths = [entry.replace("${ORIGIN}", "$ORIGIN") for entry in facts["search"]]
+        paths = [re.sub(r"\$ORIGIN|@loader_path", lambda _: str(path.parent), p) for p in paths]
+        folders = [binary.parent, *map(Path, filter(None, [*search, *paths]))]
+        for name in facts["needed"]:
+            if name not in seen:
+                seen[name] = "absent"
+                local = _first_file(name, [*folders, *([beside] if beside else [])])
+                system = _system_library(name)
+                is_own = bool(local) and not (system and local and system.samefile(local))
+                if found := local or system:
+                    seen[name] = visit(found, is_own)
+                    private.extend([found] if is_own else [])
+        return str(facts["code"])
+
+    code = visit(binary, True)
+    return Closure(digest(code, seen), tuple(private), frozenset(words))
+
+
+def is_shared(path: Path) -> bool:
+    """Told by content, since a rewriting tool may call its output anything."""
+    with path.open("rb") as file:
+        head = file.read(20)
+    return (head[:4], head[16:17]) == (b"\x7fELF", b"\3") or (
+        head[:4] == b"\xcf\xfa\xed\xfe" and head[12:13] in (b"\6", b"\x08")
+    )
+
+
+def defined_symbols(path: Path) -> list[str]:
+    """The global functions of an object file or archive."""
+    lines = (line.split() for line in process.run(["nm", "-g", "-P", path]).stdout.splitlines())
+    names = [words[0] for words in lines if len(words) > 1 and words[1] in "TWi"]
+    return [name.removeprefix("_") if MACOS else name for name in names]
+
+
+def _first_file(name: str, folders: list[Path]) -> Path | None:
+    places = (folder / name.removeprefix("@rpath/") for folder in folders)
+    return next((Path(os.path.abspath(place)) for place in places if place.is_file()), None)
+
+
+@functools.cache
+def _system_library(name: str) -> Path | None:
+    multiarch = sysconfig.get_config_var("MULTIARCH") or ""
+    usual = [f"/lib/{multiarch}", f"/usr/lib/{multiarch}", "/lib64", "/usr/lib64", "/usr/lib"]
+    return _first_file(name, [Path(folder) for folder in usual]) or _loader_cache().get(name)
+
+
+@functools.cache
+def _loader_cache() -> dict[str, Path]:
+    listed = re.findall(r"^\s+(\S+) .*=> (.+)$", process.run(["/sbin/ldconfig", "-p"]).stdout, re.M)
+    return {name: Path(path) for name, path in reversed(listed) if os.path.exists(path)}
+
+
+def _inspect(path: Path) -> dict[str, Any]:
+    from elftools.common.exceptions import ELFError
+
+    try:
+        return _inspect_elf(path)
+    except ELFError:
+        with path.open("rb") as file:
+            whole = hashlib.file_digest(file, "sha256").hexdigest()
+        commands = process.run(["otool", "-l", path]).stdout if MACOS else ""
+        needed = re.findall(r"LC_LOAD_DYLIB\n.*\n\s+name (.+) \(offset", commands)
+        search = re.findall(r"LC_RPATH\n.*\n\s+path (.+) \(offset", commands)
+        return {"code": whole, "needed": needed, "search": search, "words": []}
+
+
+def _inspect_elf(path: Path) -> dict[str, Any]:
+    from elftools.elf.elffile import ELFFile
+
+    code, words = hashlib.sha256(), set[bytes]()
+    with path.open("rb") as file:
+        elf = ELFFile(file)
+        dynamic = [tag for part in elf.iter_segments("PT_DYNAMIC") for tag in part.iter_tags()]
+        sections = {(s["sh_offset"], s["sh_size"]): s for s in elf.iter_sections()}
+        # By segment, since a rewriter may add code that no section describes. The headers place
+        # the debug information and the build id is a hash of it, so those are blanked.
+        blank = [at for at, section in sections.items() if section.name == ".note.gnu.build-id"]
+        blank.append((0, elf["e_ehsize"]))
+        for segment in elf.iter_segments("PT_LOAD"):
+            start, end = segment["p_offset"], segment["p_offset"] + segment["p_filesz"]
+            for offset in range(start, end, _CHUNK):
+                file.seek(offset)
+                chunk = bytearray(file.read(min(_CHUNK, end - offset)))
+                for at, size in blank:
+                    if offset <= at < offset + len(chunk):
+                        chunk[at - offset : at - offset + size] = bytes(size)
+                code.update(chunk)
+        named = {section.name: section for section in sections.values()}
+        if {".dynstr", ".rodata"} <= set(named) and b"getenv" in named[".dynstr"].data():
+            words = {run[:-1] for run in _WORD.findall(named[".rodata"].data())}
+    paths = [getattr(tag, "rpath", None) or getattr(tag, "runpath", "") for tag in dynamic]
+    return {
+        "code": code.hexdigest(),
+        "needed": [tag.needed for tag in dynamic if tag.entry.d_tag == "DT_NEEDED"],
+        "search": [entry for joined in paths for entry in joined.split(":") if entry],
+        "words": sorted(word.decode() for word in words),
+    }

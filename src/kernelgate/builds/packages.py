@@ -1,0 +1,66 @@
+"""Pinned source distributions: fetched with the user's own pip settings, and hash checked."""
+
+import hashlib
+import shutil
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from kernelgate import process
+from kernelgate.builds.toolchain import BuildError
+from kernelgate.config.schema import Package
+from kernelgate.files import user_cache
+
+
+def source_folder(package: Package, work: Path) -> Path:
+    return work / "sources" / package.sha256[:12] / package.folder
+
+
+def fetch(package: Package, work: Path) -> Path:
+    """The unpacked folder. It appears whole or not at all."""
+    from filelock import FileLock
+
+    unpacked = work / "sources" / package.sha256[:12]
+    unpacked.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{unpacked}.lock"):
+        if not unpacked.exists():
+            with tempfile.TemporaryDirectory(dir=unpacked.parent) as staging:
+                _unpack(_archive(package), Path(staging)).rename(unpacked)
+    return source_folder(package, work)
+
+
+def _archive(package: Package) -> Path:
+    """Kept in the user's cache folder, so that all projects share one download."""
+    cache = user_cache()
+    kept = cache / f"{package.sha256}.tar"
+    if kept.exists() and _sha256(kept) == package.sha256:
+        return kept
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as folder:
+        wanted = Path(folder) / "requirements.txt"
+        # With a hash, pip checks the archive before it runs any code from it.
+        wanted.write_text(f"{package.name}=={package.version} --hash=sha256:{package.sha256}\n")
+        options = ["--no-deps", "--no-binary", package.name, "-r", str(wanted), "-d", folder]
+        outcome = process.run([sys.executable, "-m", "pip", "download", *options], timeout=1800)
+        for path in Path(folder).iterdir():
+            if _sha256(path) == package.sha256:
+                return Path(shutil.move(path, kept))
+    raise BuildError(
+        f"no download of {package.name} {package.version} has the pinned sha256 "
+        f"({outcome.complaint}). Check the network and the pin",
+        outcome.transcript,
+    )
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _unpack(archive: Path, staging: Path) -> Path:
+    with tarfile.open(archive) as tar:
+        # A left-over `.git` file sends CMake into an endless reconfigure.
+        members = (member for member in tar if ".git" not in Path(member.name).parts)
+        tar.extractall(staging, members, filter="data")
+    return next(staging.iterdir())

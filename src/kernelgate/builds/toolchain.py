@@ -1,0 +1,178 @@
+"""Compiling and linking, redone only when the content of something that was read has changed.
+
+Make and Ninja go by modification times, and would miss an edit that arrives with an old one.
+"""
+
+import functools
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelgate import machine, process
+from kernelgate.config.schema import Device
+from kernelgate.files import read_state, replacing, shown, write_state
+from kernelgate.hashing import Hashes, digest
+
+CXX_ENDINGS = {".cc", ".cpp", ".cxx", ".c++", ".C"}
+MACOS = sys.platform == "darwin"
+_TIMEOUT = 1800
+_COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "SDKROOT")
+# On the link line these add start-up code that changes the floating-point mode.
+_NOT_FOR_LINKING = {"-ffast-math", "-Ofast", "-funsafe-math-optimizations"}
+_LINK_ONLY = ("-l", "-L", "-Wl,")
+# Aligned functions keep an edit to one from shifting the loops of all that follow it.
+_ALWAYS = ("-g", "-fPIC", "-falign-functions=64", "-ffunction-sections", "-fdata-sections")
+
+
+class BuildError(Exception):
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log or message
+
+
+class Toolchain:
+    """A device's compiler and flags."""
+
+    def __init__(self, device: Device, folder: Path, hashes: Hashes) -> None:
+        self.env = device.env
+        self.cc = shlex.split(device.cc or os.environ.get("CC") or "cc")
+        self.cxx = shlex.split(device.cxx or os.environ.get("CXX") or _cxx_beside(self.cc))
+        self.folder = folder.absolute()
+        self.hashes = hashes
+        self._device = device
+
+    @functools.cached_property
+    def flags(self) -> list[str]:
+        native = "-mcpu=native" if machine.architecture() == "aarch64" else "-march=native"
+        return [*self._device.flags, *([native] if self._device.native else [])]
+
+    @property
+    def version(self) -> str:
+        return _version(tuple(self.cc))
+
+    def identity(self, cxx: bool = False) -> str:
+        """Changes with the compiler, and with the processor that `native` stands for."""
+        command = self.cxx if cxx else self.cc
+        programs = [self.hashes.of(path) for word in command if (path := shutil.which(word))]
+        variables = {name: os.environ.get(name) for name in _COMPILER_VARIABLES}
+        hardware = machine.identity(pool="any")
+        return digest(command, programs, _version(tuple(command)), variables, self.env, hardware)
+
+    def compile(self, source: Path, flags: Sequence[str] = (), root: Path | None = None) -> Path:
+        """The object file. `root` is the project's folder, or its twin at another revision."""
+        if not source.is_file():
+            raise BuildError(f"{shown(source)}: no such file. Check sources=")
+        if source.suffix in (".o", ".a"):
+            return source
+        root = root or Path.cwd()
+        cxx = source.suffix in CXX_ENDINGS
+        wanted = [flag for flag in (*self.flags, *flags) if _applies(flag, cxx)]
+        # Both revisions must spell __FILE__ alike, or equal code would differ in its data.
+        relative = os.path.relpath(source, root)
+        command = [*(self.cxx if cxx else self.cc), *_ALWAYS, *wanted]
+        command += ["-c", f"./{relative}" if relative.startswith(("-", "@")) else relative]
+        folders = [source.parent, *(root / flag[2:] for flag in wanted if flag.startswith("-I"))]
+        # A new header may hide one that was found further along the search path.
+        headers = [_header_names(folder) for folder in folders]
+        key = digest(self.identity(cxx), command, root, headers, self.hashes.of(source))
+        target = self.folder / "objects" / f"{key}.o"
+        read = read_state(target.with_suffix(".json"))
+        if read and target.exists() and all(self.hashes.of(f) == h for f, h in read.items()):
+            return target
+        with replacing(target) as temporary:
+            listing = Path(f"{temporary}.d")
+            try:
+                self._run([*command, "-MD", "-MF", listing, "-MT", "x", "-o", temporary], root)
+                files = [source, *(root / name for name in _dependencies(listing))]
+            finally:
+                listing.unlink(missing_ok=True)
+            target.with_suffix(".json").unlink(missing_ok=True)
+        write_state(
+            target.with_suffix(".json"), {os.path.abspath(f): self.hashes.of(f) for f in files}
+        )
+        return target
+
+    def files_read(self, compiled: Path) -> dict[str, str]:
+        """The source and the headers behind an object file, with their hashes."""
+        ours = compiled.is_relative_to(self.folder)
+        read = read_state(compiled.with_suffix(".json")) if ours else None
+        return dict(read or {str(compiled): self.hashes.of(compiled)})
+
+    def link(
+        self,
+        inputs: Sequence[Path],
+        flags: Sequence[str],
+        name: str,
+        *,
+        cxx: bool = False,
+        root: Path | None = None,
+    ) -> Path:
+        every = [flag for flag in (*self.flags, *flags) if flag not in _NOT_FOR_LINKING]
+        early = [flag for flag in every if not flag.startswith("-l") and _applies(flag, cxx, True)]
+        late = [flag for flag in every if flag.startswith("-l")]
+        command = [*(self.cxx if cxx else self.cc), *early]
+        named = self._named_libraries(every, root or Path.cwd())
+        contents = [self.hashes.of(path) for path in (*inputs, *named)]
+        key = digest(self.identity(cxx), command, late, contents, named)
+        target = self.folder / "linked" / key / name
+        if not target.exists():
+            system = ["-lm", "-pthread", *([] if MACOS else ["-ldl"])]
+            searched = [f"-Wl,-rpath,{path.parent}" for path in named if path.suffix != ".a"]
+            with replacing(target) as temporary:
+                self._run([*command, *inputs, *late, *searched, *system, "-o", temporary], root)
+        return target
+
+    def _named_libraries(self, flags: Sequence[str], root: Path) -> list[Path]:
+        """The files that `-l` may stand for, since a changed archive must be linked again."""
+        folders = [root / flag[2:] for flag in flags if flag.startswith("-L")]
+        names = [flag[2:] for flag in flags if flag.startswith("-l")]
+        files = [f"lib{name}{ending}" for name in names for ending in (".a", ".so", ".dylib")]
+        found = [folder / file for folder in folders for file in files]
+        found += [root / flag for flag in flags if flag.endswith((".a", ".o", ".so"))]
+        return [path for path in found if path.is_file()]
+
+    def _run(self, command: Sequence[str | Path], root: Path | None) -> None:
+        outcome = process.run(command, timeout=_TIMEOUT, env=self.env, cwd=root)
+        if outcome.status == 127 and not outcome.stderr:
+            raise BuildError(
+                f"the compiler {outcome.failure}. Install one, or set the device's `cc`"
+            )
+        if outcome.failure:
+            step = "compile" if "-c" in command else "link"
+            raise BuildError(
+                f"does not {step}: {outcome.complaint or outcome.failure}", outcome.transcript
+            )
+
+
+def _applies(flag: str, cxx: bool, linking: bool = False) -> bool:
+    """One list of flags serves C, C++ and the linker."""
+    if flag.startswith("-std="):
+        return ("++" in flag) == cxx
+    return linking or not (flag.startswith(_LINK_ONLY) or flag.endswith((".a", ".o", ".so")))
+
+
+def _cxx_beside(cc: list[str]) -> str:
+    folder, name = os.path.split(cc[-1])
+    twin = re.sub(r"clang|gcc", lambda m: {"clang": "clang++", "gcc": "g++"}[m[0]], name)
+    return shlex.join([*cc[:-1], os.path.join(folder, twin)]) if twin != name else "c++"
+
+
+@functools.cache
+def _version(command: tuple[str, ...]) -> str:
+    return process.run([*command, "--version"], timeout=60).stdout.partition("\n")[0]
+
+
+def _header_names(folder: Path) -> list[str]:
+    names = os.listdir(folder) if folder.is_dir() else []
+    return sorted(name for name in names if name.endswith((".h", ".hh", ".hpp", ".inc", ".inl")))
+
+
+def _dependencies(listing: Path) -> list[str]:
+    """The prerequisites of a one-rule makefile. Plain assembly gives none."""
+    text = os.fsdecode(listing.read_bytes()) if listing.exists() else ""
+    words = re.findall(r"(?:\\[ #]|\S)+", text.replace("\\\n", " ").partition(":")[2])
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]

@@ -1,0 +1,103 @@
+"""The command line. Each command imports what it needs when it runs, so that all start quickly."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kernelgate.errors import UserError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    help="A regression gate for compute kernels. The gate itself is `snakemake check`.\n\n"
+    "Exit status: 0 passed, 1 the gate failed, 2 bad usage or unreadable input.",
+)
+
+KERNEL = "A name, a glob, or path/file.py::name."
+ConfigFile = Annotated[Path | None, typer.Option(help="In place of config/config.yaml.")]
+DeviceName = Annotated[str | None, typer.Option(help="The config's first by default.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON array and nothing else.")]
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write a starter project. Existing files are left as they are."""
+    from kernelgate.cli.init import write_starter
+
+    write_starter(folder)
+
+
+@app.command("list")
+def list_cases(configfile: ConfigFile = None) -> None:
+    """Every case, with the command that runs it."""
+    from kernelgate.cli.listing import print_cases
+
+    raise typer.Exit(print_cases(configfile))
+
+
+@app.command()
+def run(
+    kernel: Annotated[str, typer.Argument(help=KERNEL)],
+    scale: Annotated[float, typer.Argument(help="About this many seconds a case.")] = 1,
+    library: Annotated[
+        Path | None, typer.Option(help="Run the function from this library or object file.")
+    ] = None,
+    json: Json = False,
+    device: DeviceName = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The first of the seeds.")] = None,
+    calls: Annotated[int, typer.Option(min=0, help="Make at least this many calls.")] = 0,
+    timeout: Annotated[float | None, typer.Option(help="Seconds until a call has hung.")] = None,
+    configfile: ConfigFile = None,
+) -> None:
+    """Time a kernel and validate every call. Always measures afresh."""
+    from kernelgate.cli.project import Request
+    from kernelgate.cli.run import run_kernels
+
+    request = Request([kernel], configfile, device, seed, timeout, scale)
+    raise typer.Exit(run_kernels(request, library, calls, json))
+
+
+@app.command()
+def export(
+    kernels: Annotated[list[str], typer.Argument(metavar="KERNEL...", help=KERNEL)],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="EXE")],
+    device: DeviceName = None,
+    configfile: ConfigFile = None,
+) -> None:
+    """Build one executable that holds the kernels, their data and the validator."""
+    from kernelgate.cli.export import export_kernels
+    from kernelgate.cli.project import Request
+
+    export_kernels(Request(kernels, configfile, device), output)
+
+
+@app.command()
+def prune(
+    days: Annotated[float, typer.Option(min=0, help="Keep what was used this recently.")] = 30,
+) -> None:
+    """Delete cached measurements and builds that no recent run has used."""
+    from kernelgate.cli.project import enter_project
+    from kernelgate.pipeline import cache
+
+    enter_project(None)
+    files, size = cache.prune(days)
+    print(f"Deleted {files:,} files, {size / 1e6:.1f} MB.")
+
+
+def main() -> None:
+    # References are small; starting a pool of BLAS threads costs more than it saves.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except UserError as error:
+        print(f"kernelgate: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"kernelgate: {error.filename}: {error.strerror}. Check the path.", file=sys.stderr)
+        sys.exit(2)

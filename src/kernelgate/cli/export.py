@@ -1,0 +1,25 @@
+"""`kernelgate export`."""
+
+import sys
+from pathlib import Path
+
+from kernelgate.builds.toolchain import BuildError
+from kernelgate.cli.project import Request, Selection
+from kernelgate.errors import UserError, plural
+from kernelgate.kernels.export import export
+
+
+def export_kernels(request: Request, output: Path) -> None:
+    target = output.absolute()
+    if target.is_dir():
+        raise UserError(f"{output} is a folder. Give -o the name of the executable.")
+    with Selection(request).benches() as benches:
+        try:
+            libraries = export([(c.kernel, c.cases, bench) for c, bench in benches], target)
+        except BuildError as error:
+            print(error.log if error.log != str(error) else "", file=sys.stderr, end="")
+            raise UserError(f"nothing was exported: {error}") from None
+    cases = sum(len(choice.cases) for choice, _ in benches)
+    print(f"Wrote {output} with {plural(cases, 'case')}. Run it with no arguments to list them.")
+    for library in libraries:
+        print(f"It loads {library}; --library names another copy.")

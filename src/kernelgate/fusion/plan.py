@@ -1,0 +1,13 @@
+"""The table of fusion engines."""
+
+import importlib
+
+from kernelgate.config.schema import FusionSuite
+from kernelgate.jobs import Planner, SuitePlan
+
+ENGINES = {"onnxruntime": "kernelgate.fusion.onnx.plan"}
+
+
+def plan(planner: Planner, name: str, suite: FusionSuite) -> SuitePlan:
+    result: SuitePlan = importlib.import_module(ENGINES[suite.engine]).plan(planner, name, suite)
+    return result

@@ -1,0 +1,137 @@
+"""What a suite hands to the pipeline: the jobs to run, and the rows that need no job."""
+
+import fnmatch
+import functools
+import os
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kernelgate import git, layout, machine
+from kernelgate.builds import targets
+from kernelgate.builds.toolchain import BuildError
+from kernelgate.config.schema import Backend, BaseSuite, Build, Config
+from kernelgate.errors import suggestion
+from kernelgate.files import write_if_changed
+from kernelgate.hashing import Hashes, digest
+from kernelgate.records import Measurement, Status
+
+
+class DeviceAbsent(Exception):
+    """Skipped on an optional backend; an error on one that is needed or was asked for by name."""
+
+
+@dataclass
+class Job:
+    title: str
+    # A module with `measure(spec, log) -> list[Measurement]`.
+    runner: str
+    device: str
+    timed: bool
+    # All that can change the result. It names the cache entry.
+    identity: Any
+    # What the runner needs, such as paths and time-outs. Not part of the name.
+    spec: dict[str, Any]
+    provenance: dict[str, Any] = field(default_factory=dict)
+    # For rows that do not bring their own.
+    replay: str = ""
+
+
+@dataclass
+class SuitePlan:
+    jobs: list[Job] = field(default_factory=list)
+    rows: list[Measurement] = field(default_factory=list)
+    # Every name that a filter can select, whether or not it was selected.
+    names: list[str] = field(default_factory=list)
+
+
+class Planner:
+    """What every suite needs while it plans, on the machine that will measure."""
+
+    def __init__(
+        self, config: Config, backend: str, hashes: Hashes, cores: int, work: Path = layout.WORK
+    ) -> None:
+        self.config = config
+        self.backend_name = backend
+        self.hashes = hashes
+        self.cores = cores
+        self.folder = work / "backends" / backend
+        self.work = work
+        self.threads = dict.fromkeys(machine.THREAD_VARIABLES, "1")
+        self._building = threading.Lock()
+        self._built: dict[Path, targets.Built | BuildError] = {}
+
+    @property
+    def backend(self) -> Backend:
+        return self.config.backends[self.backend_name]
+
+    @functools.cached_property
+    def machine(self) -> dict[str, str]:
+        return machine.identity(self.config.machine)
+
+    @functools.cached_property
+    def base(self) -> git.Base:
+        return git.find_base(Path(), self.config.base)
+
+    def environment(self, *layers: dict[str, str]) -> dict[str, str]:
+        """The variables that a measured program gets on top of the user's own."""
+        env = {**self.threads, **self.backend.env}
+        for layer in layers:
+            env |= layer
+        return {name: os.path.expandvars(value) for name, value in env.items()}
+
+    def conditions(self, env: dict[str, str]) -> list[Any]:
+        """The part of every job's identity that is neither code nor data."""
+        return [self.machine, {**machine.runtime_environment(), **env}]
+
+    def code_hash(self, *patterns: str) -> str:
+        """A hash of those files of kernelgate itself that take part in a measurement."""
+        files = sorted(path for pattern in patterns for path in layout.PACKAGE.glob(pattern))
+        return digest([self.hashes.of(path) for path in files])
+
+    def timeout(self, suite: BaseSuite) -> float:
+        return suite.timeout or self.config.timeout
+
+    def selects(self, *names: str) -> bool:
+        return selected(self.config.only, *names)
+
+    def build(self, name: str) -> targets.Built:
+        if name not in self.config.builds:
+            advice = suggestion(name, self.config.builds)
+            raise BuildError(f"the config has no build called {name}. {advice}".rstrip("."))
+        build = self.config.builds[name]
+        return self.make(build, targets.source_of(build, layout.WORK), name)
+
+    def make(self, build: Build, source: Path, name: str) -> targets.Built:
+        """Build once a run, however many kernels ask."""
+        folder = layout.WORK / "builds" / self.backend_name / name
+        with self._building:
+            if folder not in self._built:
+                try:
+                    made = targets.make(build, source, folder, self.hashes, self.cores)
+                    self._built[folder] = made
+                except BuildError as error:
+                    self._built[folder] = error
+        result = self._built[folder]
+        if isinstance(result, BuildError):
+            raise result
+        return result
+
+    def failure(self, case: str, metric: str, error: Exception, device: str = "") -> Measurement:
+        """The `error` row of something that could not be prepared, with its log."""
+        text = getattr(error, "log", "") or str(error)
+        log = layout.LOGS / f"{digest(self.backend_name, case, device, text)}.log"
+        write_if_changed(log, text)
+        row = Measurement(case, metric, status=Status.ERROR, message=str(error), device=device)
+        row.log = str(log)
+        return row
+
+
+def selected(patterns: list[str], *names: str) -> bool:
+    """Whether a filter picks something known by any of `names`. No filter picks everything."""
+    return not patterns or any(
+        name == pattern or fnmatch.fnmatchcase(name, pattern)
+        for pattern in patterns
+        for name in names
+    )

@@ -1,0 +1,1 @@
+"""Judges: pure functions from measurements and a baseline to findings."""

@@ -1,0 +1,106 @@
+"""Running declaration files, and their functions, without letting a bad one stop the rest."""
+
+import contextlib
+import glob
+import importlib.machinery
+import os
+import signal
+import sys
+import traceback
+import types
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelgate.errors import UserError
+from kernelgate.files import shown
+from kernelgate.hashing import digest
+from kernelgate.kernels import declaration
+from kernelgate.kernels.declaration import Kernel
+
+# A time-out chosen for quick kernels must not cut off an import of a large package.
+_LEAST_TIMEOUT = 60
+
+
+class DeclarationError(UserError):
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log or message
+
+
+class _NoBytecode(importlib.machinery.SourceFileLoader):
+    """Cached bytecode is trusted by modification time, and would litter the user's tree."""
+
+    def get_code(self, fullname: str) -> types.CodeType:
+        return compile(self.get_data(self.path), self.path, "exec")
+
+
+def files_matching(patterns: list[str]) -> list[Path]:
+    found: dict[Path, None] = {}
+    for pattern in patterns:
+        if os.path.isdir(pattern):
+            pattern = os.path.join(glob.escape(pattern), "*.py")
+        matches = (
+            [pattern] if os.path.isfile(pattern) else sorted(glob.glob(pattern, recursive=True))
+        )
+        if not matches:
+            raise UserError(f"no file matches {pattern}. Check the suite's `files`")
+        found |= dict.fromkeys(Path(os.path.abspath(match)) for match in matches)
+    return list(found)
+
+
+def kernels_in(file: Path, timeout: float) -> list[Kernel]:
+    """The kernels that `file` declares. It may import the modules beside it."""
+    module = types.ModuleType(f"declarations_{digest(str(file))[:8]}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    declaration.declared.clear()
+    with users_code(file, timeout):
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    kernels = [kernel for kernel in declaration.declared if kernel.file == file]
+    names = [kernel.name for kernel in kernels]
+    for name in names:
+        if names.count(name) > 1:
+            raise DeclarationError(f"{shown(file)}: {name} is declared twice. Give one a name=")
+    return kernels
+
+
+@contextlib.contextmanager
+def users_code(file: Path, timeout: float) -> Iterator[None]:
+    """Anything that the block raises, a hang or an exit too, becomes one message with a place."""
+
+    timeout = max(timeout, _LEAST_TIMEOUT)
+
+    def expire(*_: object) -> None:
+        raise TimeoutError(f"still running after {timeout:g} s (`timeout` sets this)")
+
+    folder = str(file.parent)
+    sys.path.insert(0, folder)
+    sys.path_importer_cache[folder] = importlib.machinery.FileFinder(folder, (_NoBytecode, [".py"]))
+    known = set(sys.modules)
+    previous = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, timeout)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except DeclarationError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise DeclarationError(_account(error, file), traceback.format_exc()) from None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+        sys.path.remove(folder)
+        # Another folder, or another revision, may have a helper of the same name.
+        beside = {name.partition(".")[0] for name in os.listdir(folder)}
+        for name in set(sys.modules) - known:
+            home = getattr(sys.modules[name], "__file__", None) or ""
+            if name.partition(".")[0] in beside and home.startswith(folder):
+                del sys.modules[name]
+
+
+def _account(error: BaseException, file: Path) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(file)]
+    line = error.lineno if isinstance(error, SyntaxError) else lines[-1] if lines else None
+    what = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    return f"{shown(file)}{f':{line}' if line else ''}: {what}"

@@ -1,0 +1,154 @@
+/* The native driver: calls one kernel over and over, times the calls and validates each. */
+#ifndef KERNELGATE_H
+#define KERNELGATE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* ---- A case, as case_file.py writes it. `at` fields are offsets from its first byte. ---- */
+
+#define KG_MAGIC 0x314553414347454bULL
+#define KG_MAX_ARGS 32
+#define KG_MAX_DIMS 8
+#define KG_STACK_WORDS 32
+
+enum kg_role { KG_INPUT, KG_OUTPUT, KG_INOUT, KG_SCRATCH, KG_RETURN };
+enum kg_dtype { KG_U8, KG_I8, KG_U16, KG_I16, KG_U32, KG_I32, KG_U64, KG_I64,
+                KG_F16, KG_BF16, KG_F32, KG_F64 };
+
+typedef struct {
+    uint64_t role, dtype, position, frame_offset, bytes, overread, equal_nan;
+    uint64_t before_at;   /* content before the call; 0 for all bits set, which is a NaN */
+    uint64_t expected_at; /* 0 while the original build's result is being captured */
+    uint64_t where_at;    /* one byte an element, 0 at gaps; 0 for no gaps */
+    uint64_t dims, shape[KG_MAX_DIMS];
+    double rtol, atol;
+} kg_buffer;
+
+/* The registers and stack words of one call. Scalars are filled in; pointers are patched. */
+typedef struct {
+    uint64_t returned_int, returned_float, gpr[8], fpr[8], stack[KG_STACK_WORDS];
+} kg_frame;
+
+typedef struct {
+    uint64_t magic, name_at, symbol_at, init_at, note_at;
+    uint64_t first_seed, seeds, buffers, stack_words, align, returns_float;
+    uint64_t frames_at;  /* kg_frame[seeds] */
+    uint64_t buffers_at; /* kg_buffer[seeds][buffers] */
+    double flops, bytes;
+} kg_case;
+
+#define KG_AT(c, offset) ((const unsigned char *)(c) + (offset))
+#define KG_TEXT(c, offset) ((const char *)KG_AT(c, offset))
+
+static inline const kg_buffer *kg_buffers(const kg_case *c, uint64_t seed) {
+    return (const kg_buffer *)(const void *)KG_AT(c, c->buffers_at) + seed * c->buffers;
+}
+
+/* ---- What to run. ---- */
+
+typedef void (*kg_function)(void);
+
+typedef struct {
+    kg_function function, init; /* when linked in */
+    const char *library;        /* else loaded from here */
+    const char *const *needs;   /* its own dependencies, deepest first, ending in NULL */
+} kg_code;
+
+typedef struct {
+    const kg_case *data;
+    kg_code code;
+    const char *(*missing_feature)(void);
+} kg_entry;
+
+/* Ends in an entry with no data. `kernelgate export` generates it; the bare driver's is empty. */
+extern const kg_entry kg_entries[];
+
+typedef struct {
+    double seconds, timeout;
+    uint64_t min_calls, order_seed;
+    const char *capture; /* write one call's outputs a seed to this file, and check no values */
+    kg_code base;        /* with a library: time both builds in turn */
+} kg_options;
+
+/* ---- What happened. Shared with the supervising process, so it outlives a crash. ---- */
+
+enum kg_status { KG_RUNNING, KG_OK, KG_WRONG, KG_ERROR, KG_SKIPPED };
+enum { KG_CURRENT, KG_BASE };
+#define KG_SAMPLES 4096
+
+/* Evenly thinned when full, so memory does not grow with the length of a run. */
+typedef struct {
+    uint64_t count, stride, offered;
+    bool sorted;
+    float values[KG_SAMPLES];
+} kg_samples;
+
+typedef struct {
+    kg_frame *volatile calling; /* the call in progress; NULL between batches */
+    kg_frame *frames;
+    volatile uint64_t heartbeat;
+    uint64_t side, failed_call, calls[2], validated[2];
+    int status;
+    bool loaded, unsupervised;
+    double seconds, kernel_seconds;
+    char message[1024];
+    kg_samples times[2], log_ratios[2]; /* ratios: by the side that went first */
+} kg_result;
+
+extern kg_result *kg_state;
+
+/* validate.c */
+typedef struct {
+    uint64_t index, count;
+    char text[512];
+} kg_mismatch;
+bool kg_values_match(const kg_case *c, const kg_buffer *b, const void *actual, kg_mismatch *found);
+bool kg_input_intact(const kg_case *c, const kg_buffer *b, const void *actual, kg_mismatch *found);
+
+/* failure.c */
+_Noreturn void kernelgate_failure(enum kg_status status, uint64_t call, const char *message);
+_Noreturn void kg_fail(enum kg_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+_Noreturn void kg_fail_call(const kg_case *c, enum kg_status status, uint64_t call,
+                            const char *format, ...) __attribute__((format(printf, 4, 5)));
+int kg_name_call(char *text, size_t size, const kg_case *c, uint64_t call);
+uint64_t kg_call_in_progress(void);
+
+/* call.c */
+void kernelgate_call_kernel(kg_function function, kg_frame *first, kg_frame *end,
+                            const kg_case *c, kg_result *state);
+const char *kg_clobbered_register(void);
+uint64_t kg_fp_mode(void);
+uint64_t kg_default_fp_mode(void);
+
+/* load.c */
+kg_function kg_load(const kg_case *c, const kg_code *code, bool isolated);
+bool kg_has_feature(unsigned leaf, unsigned subleaf, int reg, int bit, unsigned state);
+
+/* batch.c: the memory of a run of calls, each with outputs of its own. */
+enum kg_placement { KG_PACKED, KG_FENCE_AFTER, KG_FENCE_BEFORE };
+typedef struct kg_batch kg_batch;
+bool kg_scratch_is_fixed(const kg_case *c);
+kg_batch *kg_batch_new(const kg_case *c, uint64_t capacity, enum kg_placement placement);
+void kg_batch_free(kg_batch *batch);
+kg_frame *kg_batch_prepare(kg_batch *batch, uint64_t first_call, uint64_t count);
+void kg_batch_forget_inputs(kg_batch *batch);
+void kg_batch_validate(kg_batch *batch, uint64_t first_call, uint64_t count);
+void kg_batch_expect_quiet(kg_batch *batch);
+void kg_batch_blame_fault(const kg_batch *batch, const void *address, uint64_t call);
+const void *kg_batch_output(const kg_batch *batch, const kg_buffer *b, uint64_t index);
+
+/* samples.c */
+double kg_now(void);
+void kg_add_sample(kg_samples *samples, double value);
+double kg_quantile(kg_samples *samples, double fraction);
+
+/* run.c, supervise.c, report.c */
+void kg_run(const kg_entry *entry, const kg_options *options);
+void kg_supervise(const kg_entry *entry, const kg_options *options, bool fork_first);
+void kg_print_json(const kg_case *c, const char *replay);
+void kg_print_text(const kg_case *c, const char *replay);
+
+#endif

@@ -1,0 +1,200 @@
+/* One case from start to end: fenced calls, calibration, timed batches, fenced calls again. */
+#define _DEFAULT_SOURCE
+#define _DARWIN_C_SOURCE
+#include "kernelgate.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MAX_BATCH 256
+#define CACHE_BYTES 12288 /* a batch's outputs should stay in the first-level cache */
+
+static const kg_case *c;
+static kg_function functions[2];
+static kg_batch *volatile fenced;
+static double clock_cost, clock_tick;
+
+static void on_fault(int number, siginfo_t *info, void *context) {
+    (void)context;
+    if (fenced) kg_batch_blame_fault(fenced, info->si_addr, kg_call_in_progress());
+    signal(number, SIG_DFL); /* not ours: crash, and let the supervisor say so */
+    raise(number);
+}
+
+static void catch_faults(void) {
+    static char stack[1 << 17];
+    stack_t alternate = {.ss_sp = stack, .ss_size = sizeof stack};
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    sigaltstack(&alternate, NULL);
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGBUS, &action, NULL);
+}
+
+static void measure_clock(void) {
+    static kg_samples gaps;
+    clock_tick = 1;
+    for (int i = 0; i < 300; i++) {
+        double start = kg_now(), gap = kg_now() - start;
+        kg_add_sample(&gaps, gap);
+        while (gap <= 0) gap = kg_now() - start;
+        clock_tick = fmin(clock_tick, gap);
+    }
+    clock_cost = kg_quantile(&gaps, 0.5);
+}
+
+/* Make `count` calls and validate them all. Returns the seconds a call took. */
+static double run_batch(kg_batch *batch, uint64_t side, uint64_t count) {
+    kg_result *s = kg_state;
+    uint64_t first = s->calls[side];
+    s->side = side;
+    s->frames = kg_batch_prepare(batch, first, count);
+
+    double start = kg_now();
+    kernelgate_call_kernel(functions[side], s->frames, s->frames + count, c, s);
+    double elapsed = kg_now() - start;
+
+    uint64_t last = kg_call_in_progress();
+    s->calling = NULL;
+    s->calls[side] = last + 1;
+    s->heartbeat++;
+    s->kernel_seconds += elapsed;
+    if (kg_clobbered_register())
+        kg_fail_call(c, KG_WRONG, last, "did not preserve the callee-saved register %s",
+                     kg_clobbered_register());
+    if (kg_fp_mode() != kg_default_fp_mode())
+        kg_fail_call(c, KG_WRONG, last, "%schanged the floating-point mode from %#" PRIx64
+                     " to %#" PRIx64, count > 1 ? "this call, or one just before it, " : "",
+                     kg_default_fp_mode(), kg_fp_mode());
+    kg_batch_validate(batch, first, count);
+    return fmax(elapsed - clock_cost, 1e-10) / (double)count;
+}
+
+/* Each seed against each fence, as far as `budget` seconds go. Returns the quickest call. */
+static double run_fenced(uint64_t side, double budget, bool wait_for_threads) {
+    double quickest = INFINITY;
+    for (int placement = KG_FENCE_AFTER; placement <= KG_FENCE_BEFORE; placement++) {
+        double until = kg_now() + budget / 2;
+        kg_batch *batch = fenced = kg_batch_new(c, 1, (enum kg_placement)placement);
+        uint64_t calls = 0;
+        do quickest = fmin(quickest, run_batch(batch, side, 1));
+        while (++calls < c->seeds && kg_now() < until);
+        if (wait_for_threads) kg_batch_expect_quiet(batch);
+        fenced = NULL;
+        kg_batch_free(batch);
+    }
+    return quickest;
+}
+
+/* Long enough to dwarf the clock; beyond that, only as far as the outputs stay in cache. */
+static uint64_t batch_size(double call_seconds) {
+    const kg_buffer *b = kg_buffers(c, 0);
+    double written = 192, shortest = fmax(1e-6, 25 * clock_tick);
+    if (!kg_scratch_is_fixed(c)) return 1; /* the calls of a batch share it, guards and all */
+    for (uint64_t i = 0; i < c->buffers; i++)
+        if (b[i].role == KG_OUTPUT || b[i].role == KG_INOUT) written += (double)b[i].bytes + 64;
+    double wanted = fmax(shortest / call_seconds, fmin(4 * shortest / call_seconds, CACHE_BYTES / written));
+    uint64_t size = (uint64_t)fmax(1, fmin(MAX_BATCH, fmin(wanted, 0x1p26 / written)));
+    return size > 1 && size % c->seeds == 0 ? size + 1 : size; /* so each lane gets each seed */
+}
+
+static uint64_t calibrate(int sides, double estimate, double budget) {
+    uint64_t size = batch_size(estimate);
+    double until = kg_now() + budget;
+    for (int round = 0; round < 3 && estimate < 1e-4; round++) {
+        kg_batch *batch = kg_batch_new(c, size, KG_PACKED);
+        for (int i = 0; i < 8 || (i < 64 && kg_now() < until); i++)
+            for (int side = 0; side < sides; side++)
+                estimate = fmin(estimate, run_batch(batch, (uint64_t)side, size));
+        kg_batch_free(batch);
+        size = batch_size(estimate);
+    }
+    return size;
+}
+
+static uint64_t coin(uint64_t *state) {
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return *state >> 63;
+}
+
+/* Both builds on the same inputs at the same addresses, in both orders, which one first by lot. */
+static void time_pairs(kg_batch *batch, uint64_t size, uint64_t *lot) {
+    uint64_t first = coin(lot);
+    for (int turn = 0; turn < 2; turn++, first = !first) {
+        double seconds[2];
+        for (uint64_t side = first, i = 0; i < 2; i++, side = !side) {
+            kg_batch_forget_inputs(batch); /* else the second to run would find them colder */
+            seconds[side] = run_batch(batch, side, size);
+            kg_add_sample(&kg_state->times[side], 1e9 * seconds[side]);
+        }
+        kg_add_sample(&kg_state->log_ratios[first], log(seconds[KG_CURRENT] / seconds[KG_BASE]));
+    }
+}
+
+static void run_timed(const kg_options *options, int sides, uint64_t size, double until) {
+    kg_result *s = kg_state;
+    kg_batch *batch = kg_batch_new(c, size, KG_PACKED);
+    uint64_t lot = options->order_seed, enough = options->min_calls;
+    if (enough < c->seeds) enough = c->seeds;
+    /* The first use of new memory pays for its page faults. */
+    if (sides == 2 || kg_now() < until / 2)
+        for (int side = 0; side < sides; side++) run_batch(batch, (uint64_t)side, size);
+    while (sides == 2 && s->calls[KG_CURRENT] != s->calls[KG_BASE])
+        run_batch(batch, s->calls[KG_BASE] < s->calls[KG_CURRENT], 1);
+    double before, after = kg_now();
+    do {
+        before = after;
+        if (sides == 2)
+            time_pairs(batch, size, &lot);
+        else
+            kg_add_sample(&s->times[KG_CURRENT], 1e9 * run_batch(batch, KG_CURRENT, size));
+        after = kg_now();
+    } while (after + (after - before) / 2 < until || s->calls[KG_CURRENT] < enough);
+    kg_batch_free(batch);
+}
+
+static void capture(const char *path) {
+    FILE *file = fopen(path, "wb");
+    if (!file) kg_fail(KG_ERROR, "cannot write %s", path);
+    kg_batch *batch = fenced = kg_batch_new(c, 1, KG_FENCE_AFTER);
+    for (uint64_t seed = 0; seed < c->seeds; seed++) {
+        run_batch(batch, KG_CURRENT, 1);
+        for (uint64_t i = 0; i < c->buffers; i++) {
+            const kg_buffer *b = kg_buffers(c, seed) + i;
+            if (b->role != KG_INPUT && b->role != KG_SCRATCH && !b->expected_at)
+                fwrite(kg_batch_output(batch, b, i), 1, b->bytes, file);
+        }
+    }
+    if (fclose(file)) kg_fail(KG_ERROR, "cannot write %s", path);
+}
+
+void kg_run(const kg_entry *entry, const kg_options *options) {
+    kg_result *s = kg_state;
+    int sides = options->base.library ? 2 : 1;
+    c = entry->data;
+    for (int i = 0; i < sides; i++) {
+        /* Which build is loaded first alternates between processes, as it moves the addresses. */
+        s->side = ((uint64_t)i + options->order_seed) % (uint64_t)sides;
+        functions[s->side] = kg_load(c, s->side ? &options->base : &entry->code, sides == 2);
+        s->heartbeat++;
+    }
+    if (functions[KG_CURRENT] == functions[KG_BASE])
+        kg_fail(KG_ERROR, "both builds resolve to the same code");
+    s->loaded = true;
+    catch_faults();
+    double start = kg_now(), share = options->seconds / 20, estimate = INFINITY;
+    measure_clock();
+    if (options->capture) {
+        capture(options->capture);
+    } else {
+        for (int side = 0; side < sides; side++)
+            estimate = fmin(estimate, run_fenced((uint64_t)side, share, true));
+        uint64_t size = calibrate(sides, estimate, share);
+        run_timed(options, sides, size, start + options->seconds);
+        if (estimate < share / 8) run_fenced(KG_CURRENT, share / 2, false);
+    }
+    s->seconds = kg_now() - start;
+    s->status = KG_OK;
+}

@@ -1,0 +1,133 @@
+/* Comparing one buffer with what it should hold. */
+#include "kernelgate.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static const uint64_t width[] = {1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
+
+static bool is_float(uint64_t dtype) { return dtype >= KG_F16; }
+static bool is_signed(uint64_t dtype) { return dtype % 2; }
+
+static uint64_t bits_at(const void *data, uint64_t dtype, uint64_t index) {
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)data + index * width[dtype], width[dtype]);
+    return bits;
+}
+
+static int64_t sign_extended(uint64_t bits, uint64_t dtype) {
+    uint64_t sign = UINT64_C(1) << (8 * width[dtype] - 1);
+    return (int64_t)((bits ^ sign) - sign);
+}
+
+static double float_of(uint64_t bits, uint64_t dtype) {
+    if (dtype == KG_F16) {
+        int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
+        double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                      : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                     : ldexp(fraction, -24);
+        return bits >> 15 ? -size : size;
+    }
+    if (dtype == KG_F64) {
+        double value;
+        memcpy(&value, &bits, sizeof value);
+        return value;
+    }
+    uint32_t word = (uint32_t)(dtype == KG_BF16 ? bits << 16 : bits);
+    float value;
+    memcpy(&value, &word, sizeof value);
+    return value;
+}
+
+/* Written so that a NaN on either side fails: every comparison with one is false. */
+static bool close_enough(const kg_buffer *b, uint64_t actual, uint64_t expected) {
+    if (is_float(b->dtype)) {
+        double a = float_of(actual, b->dtype), e = float_of(expected, b->dtype);
+        if (isnan(e)) return b->equal_nan && isnan(a);
+        if (isinf(e)) return a == e;
+        return fabs(a - e) <= b->atol + b->rtol * fabs(e);
+    }
+    double size = (double)expected;
+    bool above = actual > expected;
+    if (is_signed(b->dtype)) {
+        int64_t a = sign_extended(actual, b->dtype), e = sign_extended(expected, b->dtype);
+        size = fabs((double)e), above = a > e, actual = (uint64_t)a, expected = (uint64_t)e;
+    }
+    return (double)(above ? actual - expected : expected - actual) <= b->atol + b->rtol * size;
+}
+
+static const char *value_text(char text[32], uint64_t bits, uint64_t dtype) {
+    if (is_float(dtype))
+        snprintf(text, 32, "%.*g", dtype == KG_F64 ? 17 : 9, float_of(bits, dtype));
+    else if (is_signed(dtype))
+        snprintf(text, 32, "%" PRId64, sign_extended(bits, dtype));
+    else
+        snprintf(text, 32, "%" PRIu64, bits);
+    return text;
+}
+
+static void describe(const kg_buffer *b, kg_mismatch *found, uint64_t expected, uint64_t actual,
+                     const char *why) {
+    char place[KG_MAX_DIMS * 22 + 4] = "", expected_text[32], actual_text[32];
+    uint64_t elements = b->bytes / width[b->dtype], stride = elements;
+    for (uint64_t d = 0; b->dims > 1 && d < b->dims; d++) {
+        stride /= b->shape[d];
+        snprintf(place + strlen(place), sizeof place - strlen(place), "%s%" PRIu64 "%s",
+                 d ? ", " : " [", found->index / stride % b->shape[d], d + 1 < b->dims ? "" : "]");
+    }
+    snprintf(found->text, sizeof found->text,
+             "index %" PRIu64 "%s: expected %s, actual %s (%s; %" PRIu64 " of %" PRIu64 " differ)",
+             found->index, place, value_text(expected_text, expected, b->dtype),
+             value_text(actual_text, actual, b->dtype), why, found->count, elements);
+}
+
+static uint64_t bits_before(const kg_case *c, const kg_buffer *b, uint64_t index) {
+    if (b->before_at) return bits_at(KG_AT(c, b->before_at), b->dtype, index);
+    return UINT64_MAX >> (64 - 8 * width[b->dtype]);
+}
+
+static bool is_gap(const kg_case *c, const kg_buffer *b, uint64_t index) {
+    return b->where_at && !KG_AT(c, b->where_at)[index];
+}
+
+bool kg_values_match(const kg_case *c, const kg_buffer *b, const void *actual, kg_mismatch *found) {
+    const void *expected = KG_AT(c, b->expected_at);
+    found->count = 0;
+    for (uint64_t i = 0; i < b->bytes / width[b->dtype]; i++) {
+        uint64_t bits = bits_at(actual, b->dtype, i);
+        bool untouched = bits == bits_before(c, b, i), poison = untouched && b->role == KG_OUTPUT;
+        bool right = is_gap(c, b, i) ? untouched
+                                     : !poison && close_enough(b, bits, bits_at(expected, b->dtype, i));
+        if (!right && found->count++ == 0) found->index = i;
+    }
+    if (found->count == 0) return true;
+
+    uint64_t bits = bits_at(actual, b->dtype, found->index);
+    uint64_t before = bits_before(c, b, found->index);
+    uint64_t wanted = bits_at(expected, b->dtype, found->index);
+    char bound[48] = "must be exact";
+    if (is_float(b->dtype))
+        snprintf(bound, sizeof bound, "tolerance %.2g",
+                 b->atol + b->rtol * fabs(float_of(wanted, b->dtype)));
+    else if (b->atol + b->rtol > 0)
+        snprintf(bound, sizeof bound, "atol %g, rtol %g", b->atol, b->rtol);
+    if (is_gap(c, b, found->index))
+        describe(b, found, before, bits, "a gap was written to");
+    else
+        describe(b, found, wanted, bits,
+                 bits == before && b->role != KG_RETURN ? "never written" : bound);
+    return false;
+}
+
+bool kg_input_intact(const kg_case *c, const kg_buffer *b, const void *actual, kg_mismatch *found) {
+    if (memcmp(actual, KG_AT(c, b->before_at), b->bytes) == 0) return true;
+    found->count = 0;
+    for (uint64_t i = 0; i < b->bytes / width[b->dtype]; i++)
+        if (bits_at(actual, b->dtype, i) != bits_before(c, b, i) && found->count++ == 0)
+            found->index = i;
+    describe(b, found, bits_before(c, b, found->index), bits_at(actual, b->dtype, found->index),
+             "an input was changed");
+    return false;
+}

@@ -1,0 +1,42 @@
+"""Running the native driver. Measuring jobs import this, so it imports nothing heavy."""
+
+import json
+from typing import Any
+
+from kernelgate import process
+from kernelgate.records import Measurement, Status
+
+Report = dict[str, Any]
+
+
+def drive(spec: dict[str, Any], case: dict[str, Any], log: list[str], *options: str) -> Report:
+    """One case in a fresh process. The driver itself turns a crash or a hang into a report."""
+    command = [spec["driver"], "--json", "--case", case["file"], "--timeout", str(spec["timeout"])]
+    command += ["--library", spec["code"]["library"]] if spec["code"]["library"] else []
+    command += [word for need in spec["code"]["needs"] for word in ("--need", need)]
+    outcome = process.run([*command, *options], env=spec["env"])
+    log.append(outcome.transcript)
+    try:
+        report: Report = json.loads(outcome.stdout)[0]
+    except (ValueError, IndexError):
+        message = f"the driver {outcome.account or 'printed no result'}"
+        return {"status": "error", "message": message, "calls": 0, "validated": 0}
+    return report
+
+
+def time_row(case: dict[str, Any], report: Report) -> Measurement:
+    row = Measurement(case["name"], "time", report.get("median_ns"), "ns", "lower")
+    row.status, row.message = Status(report["status"]), report["message"]
+    row.samples, row.params = report.get("quantiles_ns", []), case["params"]
+    row.details = {
+        key: report.get(key) for key in ("calls", "validated", "seconds", "kernel_seconds")
+    }
+    row.details |= {key: case[key] for key in ("flops", "bytes") if case[key]}
+    failed = report.get("failed_call")
+    row.replay = case["replay"] + (f" --calls {failed}" if failed else "")
+    return row
+
+
+def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
+    options = [str(spec["scale"]), *(["--calls", str(spec["calls"])] if spec.get("calls") else [])]
+    return [time_row(case, drive(spec, case, log, *options)) for case in spec["cases"]]

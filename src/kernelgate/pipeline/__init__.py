@@ -1,0 +1,1 @@
+"""The steps that the Snakemake rules run, and the glue between the two."""

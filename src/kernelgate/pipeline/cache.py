@@ -1,0 +1,85 @@
+"""Finished measurements. An entry is named by all that could change it, so it is never stale."""
+
+import json
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelgate import layout
+from kernelgate.files import read_state, write_atomic
+from kernelgate.records import Measurement
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Entry:
+    backend: str
+    timed: bool
+    key: str
+
+    @property
+    def path(self) -> Path:
+        kind = "timed" if self.timed else "untimed"
+        return layout.CACHE / self.backend / kind / f"{self.key}.json"
+
+    @property
+    def spec(self) -> Path:
+        return layout.JOBS / f"{self.key}.json"
+
+    @classmethod
+    def at(cls, path: Path) -> "Entry":
+        return cls(path.parent.parent.name, path.parent.name == "timed", path.stem)
+
+    def store(self, rows: list[Measurement], provenance: dict[str, object]) -> None:
+        fields = [row.as_dict() for row in rows]
+        entry = {"version": FORMAT_VERSION, "provenance": provenance, "rows": fields}
+        write_atomic(self.path, json.dumps(entry))
+
+    def rows(self) -> list[Measurement]:
+        entry = read_state(self.path)
+        rows = [Measurement.from_dict(fields) for fields in entry["rows"]]
+        for row in rows:
+            row.provenance = entry["provenance"]
+        return rows
+
+    def try_again_next_run(self) -> None:
+        self.path.with_suffix(".retry").touch()
+
+    def reuse(self, afresh: bool) -> bool:
+        """Whether the entry stands. If it does not, it is removed, so that its job runs."""
+        retry = self.path.with_suffix(".retry")
+        if not afresh and not retry.exists() and _is_whole(self.path):
+            # Pruning goes by the last use. Snakemake would take a new mtime for a new result.
+            os.utime(self.path, ns=(time.time_ns(), self.path.stat().st_mtime_ns))
+            return True
+        self.path.unlink(missing_ok=True)
+        retry.unlink(missing_ok=True)
+        return False
+
+
+def _is_whole(path: Path) -> bool:
+    entry = read_state(path)
+    return (
+        isinstance(entry, dict) and entry.get("version") == FORMAT_VERSION and bool(entry["rows"])
+    )
+
+
+def prune(days: float) -> tuple[int, int]:
+    """Delete entries, logs and builds unused for `days`. Gives the files and bytes freed."""
+    limit = time.time() - days * 86400
+    entries = {path.stem: path for path in layout.CACHE.glob("*/*/*.json")}
+    compiled = (layout.WORK / "backends").rglob("*")
+    freed = []
+    for path in [
+        *layout.CACHE.rglob("*"),
+        *layout.JOBS.glob("*"),
+        *layout.LOGS.rglob("*"),
+        *compiled,
+    ]:
+        owner = entries.get(path.stem, path)
+        if path.is_file() and (not owner.exists() or owner.stat().st_ctime < limit):
+            freed.append(path.stat().st_size)
+            path.unlink()
+    return len(freed), sum(freed)

@@ -1,0 +1,123 @@
+"""From the merged measurements to findings and patches. This step succeeds whatever it finds."""
+
+import dataclasses
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelgate import git, layout, tables
+from kernelgate.baselines.document import Proposal
+from kernelgate.baselines.patch import unified_diff
+from kernelgate.errors import UserError
+from kernelgate.files import write_atomic, write_state
+from kernelgate.judges import results
+from kernelgate.pipeline import judge_fusion
+from kernelgate.pipeline.cache import Entry
+from kernelgate.pipeline.judging import Judging
+from kernelgate.pipeline.run import Run
+from kernelgate.records import Finding, Measurement, Status, worst_first
+from kernelgate.report.summary import Context, PatchFile
+
+
+def _judge_kernels(work: Judging) -> None:
+    work.findings += map(results.as_reported, work.rows_of("kernels"))
+
+
+JUDGES: dict[str, Callable[[Judging], None]] = {
+    "kernels": _judge_kernels,
+    "fusion": judge_fusion.judge,
+}
+
+
+@dataclass
+class Judgement:
+    findings: list[Finding]
+    # For each backend, the baselines that would change.
+    proposals: dict[str, list[Proposal]]
+
+
+def judge() -> None:
+    run, rows = Run.load(), tables.read_measurements(layout.MEASUREMENTS)
+    publish(run, rows, judge_rows(run, rows))
+
+
+def judge_rows(run: Run, rows: list[Measurement]) -> Judgement:
+    judgement = Judgement([], {})
+    base = next((plan["base"] for plan in run.plans()), None)
+    for backend in run.backends:
+        own = [row for row in rows if row.backend == backend]
+        work = Judging(run.config, backend, base, run.command(f"record_{backend}"), own)
+        for kind, apply in JUDGES.items():
+            try:
+                apply(work)
+            except UserError as error:
+                work.findings.append(work.note(kind, Status.ERROR, str(error)))
+        judgement.findings += work.findings
+        judgement.proposals[backend] = [proposal for proposal in work.proposals if proposal.changes]
+    for finding in judgement.findings:
+        if finding.status in (Status.SKIPPED, Status.INCONCLUSIVE):
+            finding.fails, finding.notable = run.config.strict, True
+    judgement.findings.sort(key=worst_first)
+    return judgement
+
+
+def publish(run: Run, rows: list[Measurement], judgement: Judgement) -> None:
+    plans = run.plans()
+    _mark_for_retry(plans, rows, judgement.findings)
+    jobs = [job for plan in plans for job in plan["jobs"]]
+    context = Context(
+        commit=next((plan["provenance"]["commit"] for plan in plans), ""),
+        base=next((plan["base"] for plan in plans), None) or "",
+        only=run.config.only,
+        measured=sum(not job["cached"] for job in jobs),
+        cached=sum(job["cached"] for job in jobs),
+        patches=_write_patches(judgement),
+        commands={target: run.command(target) for target in _targets(run)},
+    )
+    write_state(layout.CONCLUSION, dataclasses.asdict(context))
+    tables.write_findings(layout.FINDINGS, judgement.findings)
+
+
+def _targets(run: Run) -> list[str]:
+    suffixes = ["", *(f"_{backend}" for backend in run.backends)]
+    return [f"{verb}{suffix}" for verb in ("check", "record") for suffix in suffixes]
+
+
+def _mark_for_retry(
+    plans: list[dict[str, Any]], rows: list[Measurement], findings: list[Finding]
+) -> None:
+    unsettled = {(f.suite, f.case, f.device) for f in findings if f.status == Status.INCONCLUSIVE}
+    keys = {
+        r.provenance.get("key")
+        for r in rows
+        if unsettled and (r.suite, r.case, r.device) in unsettled
+    }
+    for plan in plans:
+        for entry in (Entry.at(Path(job["path"])) for job in plan["jobs"]):
+            if entry.key in keys:
+                entry.try_again_next_run()
+
+
+def _write_patches(judgement: Judgement) -> list[PatchFile]:
+    """One patch for each repository, with paths from its root. Ours is always written."""
+    ours = git.top_level(Path()) or Path.cwd().resolve()
+    diffs: dict[Path, bytes] = defaultdict(bytes, {ours: b""})
+    for proposal in (p for proposals in judgement.proposals.values() for p in proposals):
+        file = proposal.path.resolve()
+        root = git.top_level(file) or (ours if file.is_relative_to(ours) else file.parents[1])
+        diffs[root] += unified_diff(proposal, file.relative_to(root).as_posix())
+    for stale in layout.RESULTS.glob("baseline.*.patch"):
+        stale.unlink()
+    patches = []
+    for number, (root, diff) in enumerate(diffs.items()):
+        suffix = f"{root.name}{f'-{number}' if number > 1 else ''}"
+        path = layout.PATCH if root == ours else layout.RESULTS / f"baseline.{suffix}.patch"
+        write_atomic(path, diff)
+        elsewhere = [] if root == Path.cwd().resolve() else ["-C", os.path.relpath(root)]
+        command = shlex.join(["git", *elsewhere, "apply", os.path.relpath(path.resolve(), root)])
+        patches += [PatchFile(str(path), command)] if diff else []
+    return patches

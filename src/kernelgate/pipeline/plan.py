@@ -1,0 +1,62 @@
+"""The first step of every run: build a suite, and name each of its jobs by what it depends on."""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+from kernelgate import git, layout
+from kernelgate.builds.toolchain import BuildError
+from kernelgate.errors import UserError
+from kernelgate.files import write_state
+from kernelgate.hashing import Hashes, digest
+from kernelgate.jobs import DeviceAbsent, Job, Planner, SuitePlan
+from kernelgate.pipeline.cache import FORMAT_VERSION, Entry
+from kernelgate.pipeline.measure import absent_row
+from kernelgate.pipeline.run import Run
+from kernelgate.records import WHOLE_SUITE
+
+PLANNERS = {"kernels": "kernelgate.kernels.plan", "fusion": "kernelgate.fusion.plan"}
+
+
+def plan(output: str, cores: str) -> None:
+    run, backend, name = Run.load(), Path(output).parent.name, Path(output).stem
+    suite = run.config.suites[name]
+    with Hashes(layout.HASHES / backend / f"{name}.json") as hashes:
+        planner = Planner(run.config, backend, hashes, int(cores))
+        base = planner.base
+        try:
+            made = importlib.import_module(PLANNERS[suite.kind]).plan(planner, name, suite)
+        except DeviceAbsent as absent:
+            made = SuitePlan(rows=[absent_row(str(absent))])
+        except (BuildError, UserError) as error:
+            made = SuitePlan(rows=[planner.failure(WHOLE_SUITE, "suite", error)])
+    provenance = {
+        "commit": git.describe(Path()),
+        "machine": planner.machine,
+        "seed": run.config.seed,
+    }
+    state = {
+        "backend": backend,
+        "suite": name,
+        "names": [name, *made.names],
+        "base": base.commit,
+        "provenance": provenance,
+        "rows": [row.as_dict() for row in made.rows],
+        "jobs": [_enqueue(job, run, backend, name, provenance) for job in made.jobs],
+    }
+    write_state(Path(output), state)
+
+
+def _enqueue(
+    job: Job, run: Run, backend: str, suite: str, common: dict[str, Any]
+) -> dict[str, Any]:
+    entry = Entry(backend, job.timed, digest(FORMAT_VERSION, job.runner, job.device, job.identity))
+    provenance = {**common, **job.provenance, "key": entry.key}
+    write_state(entry.spec, {"runner": job.runner, "spec": job.spec, "provenance": provenance})
+    return {
+        "title": f"{suite}: {job.title}",
+        "device": job.device,
+        "replay": job.replay,
+        "path": str(entry.path),
+        "cached": entry.reuse(run.config.fresh),
+    }

@@ -1,0 +1,43 @@
+"""Accepting what a run measured as the new baseline."""
+
+import sys
+
+from kernelgate import layout, tables
+from kernelgate.baselines.patch import unified_diff
+from kernelgate.errors import plural
+from kernelgate.files import shown, write_atomic
+from kernelgate.pipeline import gate, judge, render
+from kernelgate.pipeline.run import Run
+from kernelgate.records import NEVER_RECORDED
+from kernelgate.report import terminal
+from kernelgate.report.summary import measured_anything
+
+
+def record(stamp: str, target: str) -> int:
+    run, rows = Run.load(), tables.read_measurements(layout.MEASUREMENTS)
+    backends = run.scopes[target]
+    judgement = judge.judge_rows(run, rows)
+    findings = [finding for finding in judgement.findings if finding.backend in backends]
+    refused = [finding for finding in findings if finding.status in NEVER_RECORDED]
+    if refused or not measured_anything([row for row in rows if row.backend in backends]):
+        why = (
+            f"{plural(len(refused), 'result')} wrong or in error" if refused else "nothing measured"
+        )
+        print(f"NOT RECORDED: {why}. No baseline was touched.")
+        print(*terminal.finding_lines(refused or findings, 18), f"Report: {layout.HTML}", sep="\n")
+        return 1
+
+    proposals = [proposal for backend in backends for proposal in judgement.proposals[backend]]
+    for proposal in proposals:
+        diff = unified_diff(proposal, shown(proposal.path).lstrip("/"))
+        sys.stdout.write(diff.decode(errors="replace"))
+    for proposal in proposals:
+        write_atomic(proposal.path, proposal.content(), durable=True)
+        print(f"Recorded {shown(proposal.path)}")
+    if not proposals:
+        print("The baselines are up to date.")
+    judge.publish(run, rows, judge.judge_rows(run, rows))
+    render.render(stamp)
+    status = gate.gate(stamp, target)
+    layout.VERDICT.unlink()  # it was reached with other baselines than the stamp stands for
+    return status

@@ -1,0 +1,159 @@
+"""What the rule files ask at parse time and while the DAG is built. No hardware is probed here."""
+
+import functools
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from kernelgate import layout
+from kernelgate.config.load import load_config
+from kernelgate.errors import UserError, suggestion
+from kernelgate.files import shown
+from kernelgate.hashing import digest
+from kernelgate.jobs import selected
+from kernelgate.pipeline import console
+from kernelgate.pipeline.run import Run
+from kernelgate.records import WHOLE_SUITE
+
+RULES = str(layout.bundled("workflow") / "kernelgate.smk")
+
+
+def stop(message: object) -> NoReturn:
+    """One message and no traceback. Snakemake would wrap any exception in one."""
+    print(f"kernelgate: {message}", file=sys.stderr, flush=True)
+    os._exit(2)
+
+
+class Pipeline:
+    def __init__(self, workflow: Any, checkpoints: Any, config: dict[str, Any]) -> None:
+        self._workflow, self._checkpoints = workflow, checkpoints
+        self._files = [Path(file) for file in workflow.overwrite_configfiles or ()]
+        self._settings = dict(workflow.config_settings.config)
+        try:
+            self.config = load_config(self._files, self._settings if self._files else config)
+        except UserError as error:
+            stop(error)
+        self.step = f"{shlex.quote(sys.executable)} -P -m kernelgate.pipeline"
+        self._titles: dict[str, str] = {}
+        if workflow.is_main_process:
+            console.quieten(workflow.output_settings, self._titles)
+
+    def actions(self) -> dict[str, str]:
+        """Every target, and the step that ends it."""
+        steps = {"check": "gate", "record": "record", "report": "show"}
+        return {target: steps[target.partition("_")[0]] for target in self._scopes}
+
+    @functools.cached_property
+    def run(self) -> Run:
+        """Made when the DAG first needs it, since only then are the targets known."""
+        config, settings = self.config, self._workflow.dag_settings
+        asked = [name for name in sorted(settings.targets) if name in self._scopes] or ["check"]
+        config.fresh |= settings.forceall
+        run = Run(os.urandom(4).hex(), config, {name: self._scopes[name] for name in asked})
+        run.named = [name.partition("_")[2] for name in asked if "_" in name]
+        run.config_files = [shown(file) for file in self._files]
+        run.settings = [
+            f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+            for key, value in self._settings.items()
+        ]
+        if self._workflow.is_main_process and not self._workflow.output_settings.dryrun:
+            self._begin(run)
+        return run
+
+    @functools.cached_property
+    def _scopes(self) -> dict[str, list[str]]:
+        backends = self.config.backends
+        scopes = {"report": [name for name, backend in backends.items() if backend.default]}
+        for verb in ("check", "record"):
+            scopes |= {verb: scopes["report"], **{f"{verb}_{name}": [name] for name in backends}}
+        return scopes
+
+    def _begin(self, run: Run) -> None:
+        import fcntl
+
+        layout.keep_out_of_git(layout.RESULTS)
+        layout.keep_out_of_git(Path(".snakemake"))
+        layout.WORK.mkdir(exist_ok=True)
+        # Unlike Snakemake's lock files, this one goes with the process, however that ends.
+        self._lock = (layout.WORK / "lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            stop("another run is using this results/ folder. Wait for it to end.")
+        except OSError:
+            pass  # some cluster file systems have no locks
+        shutil.rmtree(layout.RUN, ignore_errors=True)
+        run.save()
+
+    def threads(self, wildcards: Any) -> int:
+        """All cores, so that nothing runs beside a timed job."""
+        return int(self._workflow.cores) if self._workflow.local_exec else 1
+
+    def conda_env(self, wildcards: Any) -> str | None:
+        """The environment of the job's backend under `--sdm conda`. Other jobs need none."""
+        backend = self.config.backends.get(wildcards.get("backend"))
+        env = backend.conda if backend else None
+        return os.path.abspath(env) if env and os.path.exists(env) else env
+
+    def _plans(self) -> list[dict[str, Any]]:
+        """Raises Snakemake's own signal while a checkpoint has not run yet."""
+        for backend, suite in self.run.suites:
+            checkpoint = getattr(self._checkpoints, self.run.plan_file(backend, suite).parts[-3])
+            checkpoint.get(run=self.run.id, backend=backend, suite=suite)
+        return self._finished_plans
+
+    @functools.cached_property
+    def _finished_plans(self) -> list[dict[str, Any]]:
+        plans = self.run.plans()
+        names = list(dict.fromkeys(name for plan in plans for name in plan["names"]))
+        # A suite that could not be built has no names to offer; its own error says more.
+        if not any(row["case"] == WHOLE_SUITE for plan in plans for row in plan["rows"]):
+            for pattern in self.config.only:
+                if not selected([pattern], *names):
+                    near = suggestion(pattern, names).partition("Choose")[0]
+                    stop(f"only={pattern} matches nothing. {near} The names are: {' '.join(names)}")
+        pending = (job for plan in plans for job in plan["jobs"] if not job["cached"])
+        self._titles.update({job["path"]: job["title"] for job in pending})
+        return plans
+
+    def measurements(self, wildcards: Any) -> list[str]:
+        return [job["path"] for plan in self._plans() for job in plan["jobs"]]
+
+    def stamp(self, wildcards: Any) -> str:
+        self._plans()
+        return self._stamp
+
+    @functools.cached_property
+    def _stamp(self) -> str:
+        """Stands for all that judging and rendering read, so that they run only when it moves."""
+        run, plans = self.run, self._finished_plans
+        measuring = any(not job["cached"] for plan in plans for job in plan["jobs"])
+        folders = [Path(self.config.baselines), layout.PACKAGE]
+        files = [path for folder in folders for path in _files(folder)]
+        stats = [(str(path), (stat := path.stat()).st_ctime_ns, stat.st_size) for path in files]
+        parts = (repr(run.config), run.scopes, run.config_files, run.settings, os.getcwd())
+        return str(layout.WORK / "stamp" / digest(parts, plans, stats, measuring and run.id))
+
+    def conclusions(self, wildcards: Any) -> dict[str, Any]:
+        outputs = (layout.VERDICT, layout.HTML, layout.MARKDOWN, layout.JUNIT, layout.SUMMARY)
+        tables = (layout.MEASUREMENTS, layout.FINDINGS, layout.PATCH)
+        return {"stamp": self.stamp(wildcards), "outputs": [str(p) for p in (*outputs, *tables)]}
+
+    def plan_files(self, wildcards: Any) -> list[str]:
+        return [str(self.run.plan_file(*pair)) for pair in self.run.suites]
+
+    def one_of(self, names: Any) -> str:
+        return "|".join(map(re.escape, names)) or "none"
+
+
+def _files(folder: Path) -> list[Path]:
+    found = []
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = sorted(n for n in subfolders if n[0] not in "._" and n != "results")
+        found += [Path(parent, name) for name in sorted(names)]
+    return [path for path in found if path.exists()]

@@ -1,0 +1,56 @@
+"""The report as a pull request comment."""
+
+import re
+from pathlib import Path
+
+from kernelgate.report.summary import Summary, one_line, plain, quantity, title
+
+# GitHub's limit is in characters; staying under it in bytes is safe however they are counted.
+MOST_BYTES = 65_536
+_PATCH_BYTES = 16_000
+_SPECIAL = re.compile(r"[\\`*_{}\[\]<>()#+!|~&@$:]")
+
+
+def render(summary: Summary) -> str:
+    head = [f"## kernelgate: {summary.word}", "", text(f"{summary.tally} ({summary.effort})"), ""]
+    for advice, command in summary.next_steps[:4]:
+        head += [f"{advice}:", "", fenced(one_line(command, 1000), "sh"), ""]
+    tail = []
+    for patch in summary.context.patches[:2]:
+        content = Path(patch.path).read_bytes()
+        if len(content) <= _PATCH_BYTES // 3:  # a replaced byte takes three
+            diff = fenced(plain(content.decode(errors="replace").replace("\r", "")), "diff")
+            tail += ["", "<details><summary>Baseline patch</summary>", "", diff, "", "</details>"]
+        else:
+            tail += ["", f"The patch is too long to show. It is in {text(patch.path)}."]
+    room = MOST_BYTES - 200 - len("\n".join(head + tail).encode())
+    return "\n".join([*head, *_table(summary, room), *tail, ""])
+
+
+def _table(summary: Summary, room: int) -> list[str]:
+    shown = [*summary.failing, *summary.notable]
+    lines = (
+        ["| status | case | expected | seen | finding |", "|---|---|--:|--:|---|"] if shown else []
+    )
+    for count, finding in enumerate(shown):
+        status = f"**{finding.status}**" if finding.fails else finding.status
+        values = (
+            text(quantity(value, finding.unit)) for value in (finding.expected, finding.value)
+        )
+        line = f"| {' | '.join([status, text(title(finding)), *values, text(finding.message)])} |"
+        room -= len(line.encode()) + 1
+        if room < 0:
+            return [*lines, "", f"{len(shown) - count:,} more are in report.html."]
+        lines.append(line)
+    return lines
+
+
+def text(value: str) -> str:
+    """As entities, which no renderer takes for markup. The joiner keeps `@name` from notifying."""
+    escaped = _SPECIAL.sub(lambda found: f"&#{ord(found[0])};", one_line(value, 500))
+    return escaped.replace("&#64;", "&#64;&#8288;")
+
+
+def fenced(content: str, language: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", content)), default=0))
+    return f"{fence}{language}\n{content.rstrip()}\n{fence}"

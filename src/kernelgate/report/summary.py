@@ -1,0 +1,140 @@
+"""A run as every report tells it: the verdict, what stands out, and what to do next."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from kernelgate.errors import plural
+from kernelgate.records import NEVER_RECORDED, WHOLE_SUITE, Finding, Measurement, Status
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e]")
+
+
+@dataclass
+class PatchFile:
+    path: str
+    command: str
+
+
+@dataclass
+class Context:
+    """The facts of a run that no row carries."""
+
+    commit: str = ""
+    base: str = ""
+    only: list[str] = field(default_factory=list)
+    measured: int = 0
+    cached: int = 0
+    patches: list[PatchFile] = field(default_factory=list)
+    # For each target, the command that runs it with this run's config.
+    commands: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Context":
+        return cls(**{**fields, "patches": [PatchFile(**patch) for patch in fields["patches"]]})
+
+
+def measured_anything(rows: Sequence[Measurement]) -> bool:
+    return any(row.status == Status.OK and row.value is not None for row in rows)
+
+
+@dataclass
+class Summary:
+    rows: Sequence[Measurement]
+    # Worst first.
+    findings: Sequence[Finding]
+    context: Context
+    target: str = ""
+
+    @functools.cached_property
+    def failing(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.fails]
+
+    @functools.cached_property
+    def notable(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.notable and not finding.fails]
+
+    @functools.cached_property
+    def passed(self) -> bool:
+        return not self.failing and measured_anything(self.rows)
+
+    @functools.cached_property
+    def counts(self) -> dict[Status, int]:
+        counted = Counter(finding.status for finding in self.findings)
+        return {status: counted[status] for status in Status if counted[status]}
+
+    @property
+    def word(self) -> str:
+        return "PASSED" if self.passed else "FAILED"
+
+    @property
+    def tally(self) -> str:
+        counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items())
+        if self.passed or self.failing:
+            return counts
+        return f"nothing was measured{f' ({counts})' if counts else ''}"
+
+    @property
+    def effort(self) -> str:
+        context = self.context
+        narrowed = f"; only {', '.join(context.only)}" if context.only else ""
+        return f"{plural(context.measured, 'job')} run, {context.cached:,} cached{narrowed}"
+
+    def command(self, verb: str) -> str:
+        backends = {finding.backend for finding in self.failing or self.findings}
+        alone = len(backends) == 1 and (verb == "record" or self.target != "check")
+        target = f"{verb}_{backends.pop()}" if alone else verb
+        return self.context.commands.get(target, f"snakemake {target}")
+
+    @functools.cached_property
+    def next_steps(self) -> list[tuple[str, str]]:
+        """What to do, each with its command."""
+        broken = [finding for finding in self.failing if finding.status in NEVER_RECORDED]
+        if broken:
+            replay = next((finding.replay for finding in broken if finding.replay), "")
+            if replay:
+                return [("Mend what is wrong or in error. To see the first again", replay)]
+            return [("Mend what is wrong or in error, then", self.command("check"))]
+        opening = (
+            "If the change is intended, accept it" if self.failing else "To update the baselines"
+        )
+        steps = [(opening, patch.command) for patch in self.context.patches]
+        if steps:
+            return [*steps, ("or", self.command("record"))]
+        if any(finding.judge == "history" for finding in self.failing):
+            return [(opening, self.command("record"))]
+        return [] if self.passed else [("See to the findings above, then", self.command("check"))]
+
+
+def plain(text: str) -> str:
+    """Without the control characters that terminals obey and XML forbids."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def one_line(text: str, most: int) -> str:
+    line = plain(" ".join(text.split()))
+    return line if len(line) <= most else f"{line[: most - 3]}..."
+
+
+def title(finding: Finding) -> str:
+    """A finding's subject in a few words."""
+    subject = finding.suite if finding.case == WHOLE_SUITE else finding.case
+    obvious = finding.case == WHOLE_SUITE or finding.metric in ("time", "count", "")
+    place = finding.backend if finding.device.endswith("ExecutionProvider") else finding.device
+    where = f" [{place or finding.backend}]" if place or finding.backend else ""
+    return f"{subject}{'' if obvious else f' {finding.metric}'}{where}"
+
+
+def quantity(value: float | None, unit: str = "") -> str:
+    if value is None:
+        return ""
+    if unit == "ns":
+        for larger in ("us", "ms", "s"):
+            if abs(value) < 1000:
+                break
+            value, unit = value / 1000, larger
+    whole = abs(value) < 1e15 and value == round(value)
+    return f"{value:{',.0f' if whole else '.4g'}} {unit}".strip()

@@ -1,0 +1,44 @@
+"""summary.csv: a row for each measurement and a column for each parameter."""
+
+import csv
+import io
+
+from kernelgate.report.summary import Summary
+
+COLUMNS = (
+    "suite",
+    "case",
+    "backend",
+    "device",
+    "metric",
+    "value",
+    "unit",
+    "status",
+    "cached",
+    "date",
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def render(summary: Summary) -> str:
+    judged = {(f.suite, f.case, f.backend, f.device, f.metric): f.status for f in summary.findings}
+    distinct = {id(row.params): row.params for row in summary.rows}.values()
+    params = list(dict.fromkeys(name for given in distinct for name in given))
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow([*COLUMNS, *(cell(param_column(name)) for name in params)])
+    for row in summary.rows:
+        key = row.suite, row.case, row.backend, row.device, row.metric
+        known = [*key, row.value, row.unit, judged.get(key, row.status), not row.fresh]
+        cells = [*known, row.provenance.get("date"), *map(row.params.get, params)]
+        writer.writerow(map(cell, cells))
+    return out.getvalue()
+
+
+def param_column(name: str) -> str:
+    return f"param_{name}" if name in COLUMNS else name
+
+
+def cell(value: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

@@ -1,0 +1,6 @@
+include: "rules/common.smk"
+include: "rules/gate.smk"
+include: "rules/build.smk"
+include: "rules/measure.smk"
+include: "rules/judge.smk"
+include: "rules/report.smk"

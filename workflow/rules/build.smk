@@ -1,0 +1,30 @@
+# These run every time, on the node that will measure. They rebuild what changed and name each job
+# by its content; a job whose name is already in the cache is not run again.
+
+
+checkpoint build:
+    output:
+        plan=f"{layout.RUN}/{{run}}/build/{{backend}}/{{suite}}.json",
+    log:
+        f"{layout.RUN}/{{run}}/build/{{backend}}/{{suite}}.log",
+    conda:
+        pipeline.conda_env
+    params:
+        step=pipeline.step,
+        cores=pipeline.threads,
+    shell:
+        "{params.step} {log:q} plan {output.plan:q} {params.cores}"
+
+
+checkpoint models:
+    output:
+        plan=f"{layout.RUN}/{{run}}/models/{{backend}}/{{suite}}.json",
+    log:
+        f"{layout.RUN}/{{run}}/models/{{backend}}/{{suite}}.log",
+    conda:
+        pipeline.conda_env
+    params:
+        step=pipeline.step,
+        cores=pipeline.threads,
+    shell:
+        "{params.step} {log:q} plan {output.plan:q} {params.cores}"

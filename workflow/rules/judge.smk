@@ -1,0 +1,48 @@
+rule stamp:
+    output:
+        stamp=f"{layout.WORK}/stamp/{{key}}",
+    log:
+        f"{layout.LOGS}/stamp/{{key}}.log",
+    localrule: True
+    conda:
+        pipeline.conda_env
+    params:
+        step=pipeline.step,
+    shell:
+        "{params.step} {log:q} stamp {output.stamp:q}"
+
+
+rule merge:
+    input:
+        stamp=pipeline.stamp,
+        rows=pipeline.measurements,
+    output:
+        measurements=layout.MEASUREMENTS,
+    log:
+        layout.LOGS / "merge.log",
+    localrule: True
+    conda:
+        pipeline.conda_env
+    params:
+        step=pipeline.step,
+    shell:
+        "{params.step} {log:q} merge"
+
+
+rule judge:
+    input:
+        stamp=pipeline.stamp,
+        measurements=layout.MEASUREMENTS,
+    output:
+        findings=layout.FINDINGS,
+        patch=layout.PATCH,
+        conclusion=layout.CONCLUSION,
+    log:
+        layout.LOGS / "judge.log",
+    localrule: True
+    conda:
+        pipeline.conda_env
+    params:
+        step=pipeline.step,
+    shell:
+        "{params.step} {log:q} judge"

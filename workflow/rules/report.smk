@@ -1,0 +1,21 @@
+rule render:
+    input:
+        stamp=pipeline.stamp,
+        measurements=layout.MEASUREMENTS,
+        findings=layout.FINDINGS,
+        conclusion=layout.CONCLUSION,
+    output:
+        html=layout.HTML,
+        markdown=layout.MARKDOWN,
+        junit=layout.JUNIT,
+        summary=layout.SUMMARY,
+        verdict=layout.VERDICT,
+    log:
+        layout.LOGS / "render.log",
+    localrule: True
+    conda:
+        pipeline.conda_env
+    params:
+        step=pipeline.step,
+    shell:
+        "{params.step} {log:q} render {input.stamp:q}"
