@@ -9,7 +9,7 @@ check: $(VENV)/.base
 	$(BIN)/snakemake check
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 test-real: $(VENV)/.real
 	$(BIN)/pytest -m real

@@ -12,6 +12,7 @@ HTML = RESULTS / "report.html"
 MARKDOWN = RESULTS / "report.md"
 JUNIT = RESULTS / "junit.xml"
 PATCH = RESULTS / "baseline.patch"
+PROGRAM = RESULTS / "kernels"
 LOGS = RESULTS / "logs"
 # Finished measurements, each named by all that could change it.
 CACHE = RESULTS / "cache"

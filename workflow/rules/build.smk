@@ -28,3 +28,16 @@ checkpoint models:
         cores=pipeline.threads,
     shell:
         "{params.step} {log:q} plan {output.plan:q} {params.cores}"
+
+
+# It has no declared output, since only building can tell whether the program is up to date.
+rule export:
+    log:
+        layout.LOGS / "export.log",
+    conda:
+        pipeline.conda_env
+    params:
+        python=pipeline.python,
+        arguments=pipeline.export_arguments,
+    shell:
+        "{params.python} -m kernelgate.cli export {params.arguments:q} 2>&1 | tee {log:q}"

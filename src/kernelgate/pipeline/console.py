@@ -11,9 +11,9 @@ _AFTERMATH = (
     "Exiting because a job execution failed",
     "At least one job did not complete successfully",
     "Shutting down, this might take some time",
-    "-m kernelgate.pipeline",
+    "-m kernelgate.",
 )
-_SPEAK_FOR_THEMSELVES = ("check", "record", "report")
+_SPEAK_FOR_THEMSELVES = ("check", "record", "report", "export")
 _SECONDS_BETWEEN_LINES = 3
 
 
@@ -63,7 +63,7 @@ class _Progress(logging.Filter):
 
     def _job_failed(self, record: logging.LogRecord) -> bool:
         rule = str(getattr(record, "rule_name", ""))
-        if "-m kernelgate.pipeline" not in str(getattr(record, "shellcmd", "")):
+        if "-m kernelgate." not in str(getattr(record, "shellcmd", "")):
             return True
         if not rule.startswith(_SPEAK_FOR_THEMSELVES) and not self._told:
             self._told = True

@@ -38,7 +38,8 @@ class Pipeline:
             self.config = load_config(self._files, self._settings if self._files else config)
         except UserError as error:
             stop(error)
-        self.step = f"{shlex.quote(sys.executable)} -P -m kernelgate.pipeline"
+        self.python = f"{shlex.quote(sys.executable)} -P"
+        self.step = f"{self.python} -m kernelgate.pipeline"
         self._titles: dict[str, str] = {}
         if workflow.is_main_process:
             console.quieten(workflow.output_settings, self._titles)
@@ -143,6 +144,10 @@ class Pipeline:
         outputs = (layout.VERDICT, layout.HTML, layout.MARKDOWN, layout.JUNIT, layout.SUMMARY)
         tables = (layout.MEASUREMENTS, layout.FINDINGS, layout.PATCH)
         return {"stamp": self.stamp(wildcards), "outputs": [str(p) for p in (*outputs, *tables)]}
+
+    def export_arguments(self, wildcards: Any) -> list[str]:
+        files = [word for file in self._files[-1:] for word in ("--configfile", str(file))]
+        return [*(self.config.only or ["*"]), "-o", str(layout.PROGRAM), *files]
 
     def plan_files(self, wildcards: Any) -> list[str]:
         return [str(self.run.plan_file(*pair)) for pair in self.run.suites]
