@@ -108,7 +108,7 @@ def test_one_executable_holds_them_all_and_needs_no_environment(nnpack, executab
 
 def test_the_workflow_passes(nnpack):
     nnpack.snakemake("check", "--configfile", "config/nnpack.yaml", "--config", "scale=0.05")
-    rows = nnpack.rows()
+    rows = nnpack.rows(metric="time")
     assert {(row["backend"], row["status"]) for row in rows} == {("NNPACK", "ok")}
     assert_every_family(row["case"] for row in rows)
 
