@@ -1,5 +1,7 @@
 # config/README.md describes every key.
 
+scale: 0.5
+
 backends:
   CPU:
     devices:

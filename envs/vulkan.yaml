@@ -6,5 +6,6 @@ dependencies:
   - libvulkan-headers
   - libvulkan-loader
   - spirv-headers
-  # 2026.3 fails on one of ggml's shaders.
   - shaderc=2025.5
+  # Later ones accept a shader extension that the optimiser in spirv-tools then refuses.
+  - glslang=16.3

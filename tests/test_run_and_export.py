@@ -143,7 +143,8 @@ def test_cxx_assembly_includes_and_libraries_from_build_targets(project):
         "    for (float v : std::vector<float>(x, x + n)) *y++ = FACTOR * v;\n}\n",
     )
     for name, options in {
-        "mixed": 'sources=["mixed.cpp", "one.s"], includes="../include dir", flags="-DONE=1 -std=c++17"',
+        "mixed": 'sources=["mixed.cpp", "one.s"], includes="../include dir", '
+        'flags="-DONE=1 -std=c++17"',
         "shared": 'build="made", library="libt.so", symbol="twice"',
         "static": 'build="archived", library="libt.a", symbol="twice"',
     }.items():

@@ -38,6 +38,10 @@ def is_dirty(folder: Path) -> bool:
     return bool(ask(folder, "status", "--porcelain", "--untracked-files=no"))
 
 
+def is_shallow(folder: Path) -> bool:
+    return ask(folder, "rev-parse", "--is-shallow-repository") == "true"
+
+
 def describe(folder: Path) -> str:
     head = commit_of(folder, "HEAD")
     return f"{head[:12]}{'+edits' if is_dirty(folder) else ''}" if head else ""
@@ -57,7 +61,7 @@ def find_base(folder: Path, pinned: str | None = None) -> Base:
     base = Base(commit_of(folder, pinned)) if pinned else _default_base(folder, head)
     if base.commit:
         return base
-    if ask(folder, "rev-parse", "--is-shallow-repository") == "true":
+    if is_shallow(folder):
         return Base(
             None,
             "this shallow clone lacks the base revision. Run `git fetch --unshallow` "

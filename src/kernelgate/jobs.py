@@ -1,6 +1,5 @@
 """What a suite hands to the pipeline: the jobs to run, and the rows that need no job."""
 
-import fnmatch
 import functools
 import os
 import threading
@@ -8,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernelgate import git, layout, machine
+from kernelgate import git, layout, machine, paired
 from kernelgate.builds import targets
 from kernelgate.builds.toolchain import BuildError
-from kernelgate.config.schema import Backend, BaseSuite, Build, Config
+from kernelgate.config.schema import Backend, BaseSuite, Build, Config, Origin
 from kernelgate.errors import suggestion
 from kernelgate.files import write_if_changed
 from kernelgate.hashing import Hashes, digest
+from kernelgate.params import selected
 from kernelgate.records import Measurement, Status
 
 
@@ -36,6 +36,8 @@ class Job:
     provenance: dict[str, Any] = field(default_factory=dict)
     # For rows that do not bring their own.
     replay: str = ""
+    # Added to each row's details in every run: what may change while the measurement stands.
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Planner:
         self.cores = cores
         self.folder = work / "backends" / backend
         self.work = work
+        self.origin = Origin()
         self.threads = dict.fromkeys(machine.THREAD_VARIABLES, "1")
         self._building = threading.Lock()
         self._built: dict[Path, targets.Built | BuildError] = {}
@@ -93,6 +96,10 @@ class Planner:
     def timeout(self, suite: BaseSuite) -> float:
         return suite.timeout or self.config.timeout
 
+    def effort(self, suite: str, case: str, cases: int) -> dict[str, Any]:
+        min_effect = self.config.min_effect_of(suite, case)
+        return vars(paired.Effort.among(cases, self.config.scale, min_effect))
+
     def selects(self, *names: str) -> bool:
         return selected(self.config.only, *names)
 
@@ -126,12 +133,3 @@ class Planner:
         row = Measurement(case, metric, status=Status.ERROR, message=str(error), device=device)
         row.log = str(log)
         return row
-
-
-def selected(patterns: list[str], *names: str) -> bool:
-    """Whether a filter picks something known by any of `names`. No filter picks everything."""
-    return not patterns or any(
-        name == pattern or fnmatch.fnmatchcase(name, pattern)
-        for pattern in patterns
-        for name in names
-    )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent
 
+CONFIG = Path("config/config.yaml")
 RESULTS = Path("results")
 MEASUREMENTS = RESULTS / "results.parquet"
 FINDINGS = RESULTS / "findings.parquet"

@@ -1,5 +1,6 @@
 """Parameter grids and the case names that they give."""
 
+import fnmatch
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -41,3 +42,12 @@ def label(value: Any) -> str:
     if isinstance(value, tuple | list):
         return "x".join(map(label, value))
     return str(getattr(value, "__name__", value))
+
+
+def selected(patterns: Sequence[str], *names: str) -> bool:
+    """Whether a filter picks something known by any of `names`. No filter picks everything."""
+    return not patterns or any(
+        name == pattern or fnmatch.fnmatchcase(name, pattern)
+        for pattern in patterns
+        for name in names
+    )

@@ -28,6 +28,8 @@ NEVER_RECORDED = frozenset({Status.WRONG, Status.ERROR})
 
 # The case of a row that speaks for a whole suite, such as a failed build or an absent device.
 WHOLE_SUITE = "*"
+# The metric of a paired timing: the percentage by which the current build is slower than the base.
+CHANGE = "time_change"
 
 
 @dataclass(slots=True)

@@ -110,7 +110,7 @@ def _run(build: Build, source: Path, folder: Path, cores: int) -> None:
         steps = _cmake_steps(build, source, folder, cores)
         # __FILE__ must not tell one checkout from another, or equal code would never be equal.
         for name in ("CFLAGS", "CXXFLAGS"):
-            mapped = shlex.quote(f"-fmacro-prefix-map={source}=.")
+            mapped = f"-fmacro-prefix-map={shlex.quote(str(source))}=."
             env[name] = f"{env.get(name, os.environ.get(name, ''))} {mapped}"
         # Else CMake would take the enclosing repository's commit for the package's.
         env["GIT_CEILING_DIRECTORIES"] = str(layout.WORK.absolute())

@@ -48,6 +48,12 @@ def run(
     library: Annotated[
         Path | None, typer.Option(help="Run the function from this library or object file.")
     ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REV|FILE", help="Judge its speed against a git revision or a library."
+        ),
+    ] = None,
     json: Json = False,
     device: DeviceName = None,
     seed: Annotated[int | None, typer.Option(min=0, help="The first of the seeds.")] = None,
@@ -57,10 +63,10 @@ def run(
 ) -> None:
     """Time a kernel and validate every call. Always measures afresh."""
     from kernelgate.cli.project import Request
-    from kernelgate.cli.run import run_kernels
+    from kernelgate.cli.run import Options, run_kernels
 
     request = Request([kernel], configfile, device, seed, timeout, scale)
-    raise typer.Exit(run_kernels(request, library, calls, json))
+    raise typer.Exit(run_kernels(request, Options(library, against, calls), json))
 
 
 @app.command()

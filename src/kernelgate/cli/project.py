@@ -4,21 +4,22 @@ import contextlib
 import dataclasses
 import math
 import os
+import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelgate import layout
-from kernelgate.config.schema import Config, KernelSuite
+from kernelgate.config.schema import Config, KernelSuite, Origin
 from kernelgate.errors import UserError, suggestion
-from kernelgate.files import shown, user_cache
-from kernelgate.hashing import Hashes, digest
-from kernelgate.jobs import Planner, selected
+from kernelgate.files import shown, user_cache, write_atomic
+from kernelgate.hashing import Hashes, digest, digest_bytes
+from kernelgate.jobs import Planner
 from kernelgate.kernels import discover
 from kernelgate.kernels.bench import Bench
 from kernelgate.kernels.declaration import Kernel
+from kernelgate.params import selected
 
-_CONFIG = Path("config/config.yaml")
 MAX_SCALE = 100_000
 
 
@@ -30,8 +31,6 @@ class Request:
     seed: int | None = None
     timeout: float | None = None
     scale: float = 1
-    # Where the user typed the command. Work then goes on in the project's folder.
-    origin: Path = field(default_factory=Path.cwd)
 
 
 @dataclass
@@ -40,6 +39,7 @@ class Choice:
     cases: list[str]
     # What to put before a case's name so that a command line finds it again.
     prefix: str = ""
+    suite_name: str = ""
     suite: KernelSuite = field(default_factory=lambda: KernelSuite(files=[]))
 
 
@@ -51,7 +51,7 @@ def enter_project(configfile: Path | None) -> Path | None:
         os.chdir(root)
     elif not absolute:
         raise UserError(
-            f"there is no {_CONFIG} here or above. Run `kernelgate init`, "
+            f"there is no {layout.CONFIG} here or above. Run `kernelgate init`, "
             "or name a declaration directly: path/file.py::name"
         )
     return Path(shown(absolute)) if absolute else None
@@ -60,27 +60,45 @@ def enter_project(configfile: Path | None) -> Path | None:
 def _project_above(folder: Path) -> Path | None:
     places = (folder, *folder.parents)
     return next(
-        (p for p in places if (p / _CONFIG).is_file() and (p / "Snakefile").is_file()), None
+        (p for p in places if (p / layout.CONFIG).is_file() and (p / "Snakefile").is_file()), None
     )
 
 
 def load(configfile: Path | None) -> Config:
+    """Validating takes a third of `run`'s start-up, so the result is kept by the files' content."""
+    sources = [
+        layout.CONFIG,
+        *filter(None, [configfile]),
+        *(layout.PACKAGE / "config").glob("*.py"),
+    ]
+    texts = sorted(digest_bytes(path.read_bytes()) for path in sources if path.is_file())
+    kept = user_cache() / "configs" / digest(texts, configfile)
+    with contextlib.suppress(OSError, pickle.PickleError, EOFError):
+        config: Config = pickle.loads(kept.read_bytes())
+        return config
     from kernelgate.config.load import load_config
 
-    return load_config([configfile] if configfile else [])
+    config = load_config([configfile] if configfile else [])
+    with contextlib.suppress(OSError):
+        write_atomic(kept, pickle.dumps(config))
+    return config
 
 
 def other_configs() -> list[Path]:
-    return [path for path in sorted(_CONFIG.parent.glob("*.yaml")) if path != _CONFIG]
+    return [path for path in sorted(layout.CONFIG.parent.glob("*.yaml")) if path != layout.CONFIG]
 
 
-def declared(config: Config, problems: list[str]) -> Iterator[tuple[KernelSuite, Kernel]]:
+def declared(
+    config: Config, problems: list[str], mentioning: str = ""
+) -> Iterator[tuple[str, Kernel]]:
     """Every kernel of a config. A file that cannot be read is noted and passed over."""
-    for suite in config.suites.values():
+    for name, suite in config.suites.items():
         if isinstance(suite, KernelSuite):
             for file in discover.files_matching(suite.files):
+                if mentioning.encode() not in file.read_bytes():
+                    continue
                 try:
-                    yield from ((suite, k) for k in discover.kernels_in(file, config.timeout))
+                    yield from ((name, k) for k in discover.kernels_in(file, config.timeout))
                 except UserError as error:
                     problems.append(str(error))
 
@@ -92,6 +110,8 @@ class Selection:
                 raise UserError(f"{name} must be above 0 and at most {MAX_SCALE:,}. Try .5 or 2.")
         self.request = request
         self.work = layout.WORK
+        self.origin = Origin()
+        self.config = Config()
         self.choices: list[Choice] = []
         direct = [pattern for pattern in request.patterns if _names_a_file(pattern)]
         for pattern in direct:
@@ -101,7 +121,7 @@ class Selection:
         else:
             self._find_builds()
         seed = self.config.seed if request.seed is None else request.seed
-        self.config: Config = dataclasses.replace(self.config, seed=seed, scale=request.scale)
+        self.config = dataclasses.replace(self.config, seed=seed, scale=request.scale)
 
     def _choose_from_file(self, pattern: str) -> None:
         path, _, name = pattern.partition("::")
@@ -124,13 +144,16 @@ class Selection:
         in_project = _project_above(Path.cwd())
         if request.configfile or (in_project and (builds or request.device)):
             for configfile in self._candidates():
-                self.config = load(configfile)
+                self._load(configfile)
                 if builds <= set(self.config.builds):
                     break
         else:
-            self.config = Config()
             os.chdir(self.choices[0].kernel.file.parent)
             self.work = user_cache() / "work" / digest(os.getcwd())
+
+    def _load(self, configfile: Path | None) -> None:
+        self.config = load(configfile)
+        self.origin = Origin([str(configfile)] if configfile else [])
 
     def _candidates(self) -> list[Path | None]:
         given = enter_project(self.request.configfile)
@@ -138,30 +161,42 @@ class Selection:
 
     def _choose_by_name(self, patterns: list[str]) -> None:
         """The default config is searched first, then the ready ones beside it."""
+        candidates, name = self._candidates(), patterns[0].partition("/")[0]
+        # One plain name is most likely in a file that mentions it, and others need not run.
         problems: list[str] = []
-        known: list[Kernel] = []
-        for configfile in self._candidates():
-            try:
-                self.config = load(configfile)
-                found = list(declared(self.config, problems))
-            except UserError:
-                if configfile and not self.request.configfile:
-                    continue
-                raise
-            known += [kernel for _, kernel in found]
-            if all(any(_cases(kernel, pattern) for _, kernel in found) for pattern in patterns):
-                for suite, kernel in found:
-                    cases = dict.fromkeys(
-                        c for pattern in patterns for c in _cases(kernel, pattern)
-                    )
-                    self.choices += [Choice(kernel, list(cases), "", suite)] if cases else []
-                return
+        for mentioning in [name, ""] if len(patterns) == 1 and name.isidentifier() else [""]:
+            known: list[Kernel] = []
+            for configfile in candidates:
+                found = self._declared_in(configfile, problems, mentioning)
+                known += [kernel for _, kernel in found]
+                if all(any(_cases(kernel, pattern) for _, kernel in found) for pattern in patterns):
+                    return self._take(found, patterns)
         lost = [pattern for pattern in patterns if not any(_cases(k, pattern) for k in known)]
         if not lost:
             raise UserError("these kernels belong to different configs. Name those of one.")
         unread = f" It may be in a file that cannot be read: {problems[0]}" if problems else ""
         advice = suggestion(lost[0], _names(known, lost[0]))
         raise UserError(f"no kernel is called {lost[0]}. {advice}{unread}")
+
+    def _declared_in(
+        self, configfile: Path | None, problems: list[str], mentioning: str
+    ) -> list[tuple[str, Kernel]]:
+        """What is amiss in a config that the user did not ask for is none of their concern."""
+        asked = configfile is None or self.request.configfile is not None
+        try:
+            self._load(configfile)
+            return list(declared(self.config, problems if asked or mentioning else [], mentioning))
+        except UserError:
+            if asked:
+                raise
+            return []
+
+    def _take(self, found: list[tuple[str, Kernel]], patterns: list[str]) -> None:
+        for name, kernel in found:
+            suite = self.config.suites[name]
+            cases = dict.fromkeys(case for pattern in patterns for case in _cases(kernel, pattern))
+            if cases and isinstance(suite, KernelSuite):
+                self.choices.append(Choice(kernel, list(cases), "", name, suite))
 
     @contextlib.contextmanager
     def benches(self) -> Iterator[list[tuple[Choice, Bench]]]:
@@ -181,6 +216,7 @@ class Selection:
         if device not in owners:
             raise UserError(f"--device: there is no device {device}. {suggestion(device, owners)}")
         planner = planners[owners[device]]
+        planner.origin = self.origin
         # Outside the pipeline, a thread count in the environment is the user's own.
         planner.threads = {k: os.environ.get(k, v) for k, v in planner.threads.items()}
         return Bench(planner, device, self.request.timeout or planner.timeout(choice.suite))

@@ -1,98 +1,148 @@
 """`kernelgate run`."""
 
 import contextlib
-import dataclasses
 import json
 import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
+from kernelgate import git
 from kernelgate.builds.toolchain import BuildError
+from kernelgate.cli import run_output
 from kernelgate.cli.project import Choice, Request, Selection
+from kernelgate.cli.run_output import Result
 from kernelgate.errors import UserError
-from kernelgate.kernels import arguments, native
+from kernelgate.judges.paired import judge_change
+from kernelgate.kernels import arguments, native, pair
+from kernelgate.kernels.base import BaseCode, BaseKernels, without_timing
 from kernelgate.kernels.bench import Bench, OriginalFailed, stored
+from kernelgate.kernels.build import Code
 from kernelgate.records import NEVER_RECORDED, Measurement, Status
-from kernelgate.report.summary import plain, quantity
+from kernelgate.revision import NoBase, Revision
 
 
-def run_kernels(request: Request, library: Path | None, calls: int, as_json: bool) -> int:
-    if library and not library.is_file():
-        raise UserError(f"{library}: no such file. Check --library.")
-    options = ["--library", str(library)] if library else []
-    options += ["--configfile", str(request.configfile)] if request.configfile else []
-    options += ["--timeout", f"{request.timeout:g}"] if request.timeout else []
-    library = library and library.absolute()
-    rows = []
+@dataclass
+class Options:
+    library: Path | None
+    # A file, or a git revision.
+    against: Path | str | None
+    calls: int
+    cases: int = 1
+
+
+def run_kernels(request: Request, options: Options, as_json: bool) -> int:
+    given = {
+        "--library": options.library,
+        "--against": options.against,
+        "--configfile": request.configfile,
+        "--timeout": request.timeout and f"{request.timeout:g}",
+    }
+    echoed = shlex.join(str(word) for item in given.items() if item[1] for word in item)
+    if options.library and not options.library.is_file():
+        raise UserError(f"{options.library}: no such file. Check --library.")
+    options.library = options.library and options.library.absolute()
+    if options.against and Path(options.against).is_file():
+        options.against = Path(options.against).absolute()
     with contextlib.redirect_stdout(sys.stderr):
         selection = Selection(request)
+    if isinstance(options.against, str):
+        _pin_base(selection, options.against)
+    options.cases = sum(len(choice.cases) for choice in selection.choices)
+    results = []
     with selection.benches() as benches:
         for choice, bench in benches:
-            for row in _run(choice, bench, library, calls):
-                row.replay += f" {shlex.join(options)}" if options else ""
-                rows.append(row)
+            for result in _run(choice, bench, options):
+                result.row.replay = f"{result.row.replay} {echoed}".strip()
+                results.append(result)
                 if not as_json:
-                    print(_line(row), flush=True)
+                    print(run_output.text(result), flush=True)
     if as_json:
-        print(json.dumps([_fields(row) for row in rows], indent=1))
-    statuses = {row.status for row in rows}
-    return 0 if Status.OK in statuses and not statuses & NEVER_RECORDED else 1
+        print(json.dumps([run_output.fields(result) for result in results], indent=1))
+    failed = any(result.status in (*NEVER_RECORDED, Status.REGRESSED) for result in results)
+    return 1 if failed or all(result.row.value is None for result in results) else 0
 
 
-def _run(choice: Choice, bench: Bench, library: Path | None, calls: int) -> Iterator[Measurement]:
+def _pin_base(selection: Selection, revision: str) -> None:
+    if git.commit_of(Path(), revision) is None and not git.is_shallow(Path()):
+        raise UserError(f"--against {revision}: neither a file nor a git revision. Check the name.")
+    selection.config.base = revision
+
+
+def _run(choice: Choice, bench: Bench, options: Options) -> Iterator[Result]:
     kernel = choice.kernel
 
-    def without_result(name: str, status: Status, message: str) -> Measurement:
-        row = Measurement(name, "time", status=status, message=message)
-        return dataclasses.replace(row, replay=bench.replay(choice.prefix + name))
+    def without_result(name: str, status: Status, message: str) -> Result:
+        replay = bench.replay(choice.prefix + name)
+        return Result(Measurement(name, "time", status=status, message=message, replay=replay))
 
     if obstacle := bench.obstacle(kernel):
         yield from (without_result(name, Status.SKIPPED, obstacle) for name in choice.cases)
         return
     try:
-        code = bench.rewritten(kernel, library) if library else bench.code(kernel)
-        spec = {**bench.spec(code), "calls": calls}
+        code = bench.rewritten(kernel, options.library) if options.library else bench.code(kernel)
+        bench.spec(code)
     except BuildError as error:
         print(error.log if error.log != str(error) else "", file=sys.stderr, end="")
         yield from (without_result(name, Status.ERROR, str(error)) for name in choice.cases)
         return
+    base = _base(choice, bench, options.against)
     for name in choice.cases:
-        case = arguments.prepare(kernel, name, bench.planner.config.seed, bench.timeout)
         try:
-            if case.unknown_outputs:
-                bench.learn(case, bench.code(kernel), "the original build")
+            yield _run_case(choice, name, bench, code, base, options)
         except BuildError as error:
             status = error.status if isinstance(error, OriginalFailed) else Status.ERROR
             yield without_result(name, status, str(error))
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            entry = {**stored(case, Path(folder)), "replay": bench.replay(choice.prefix + name)}
-            del case
-            log: list[str] = []
-            rows = native.measure({**spec, "cases": [entry]}, log)
-        yield from rows
 
 
-def _rates(row: Measurement) -> dict[str, float]:
-    declared = {"gflops": row.details.get("flops"), "gbytes_per_s": row.details.get("bytes")}
-    return {key: amount / row.value for key, amount in declared.items() if amount and row.value}
+def _base(choice: Choice, bench: Bench, against: Path | str | None) -> BaseCode | NoBase | None:
+    try:
+        if isinstance(against, Path):
+            return BaseCode(choice.kernel, bench.rewritten(choice.kernel, against), "")
+        if against:
+            bases = BaseKernels(Revision(bench.planner), choice.suite.files)
+            return bases.code(bases.declaration(choice.kernel, bench.timeout), bench)
+    except BuildError as error:
+        raise UserError(f"--against: {error}") from None
+    except NoBase as reason:
+        return reason
+    return None
 
 
-def _fields(row: Measurement) -> dict[str, object]:
-    counts = {"calls": 0, "validated": 0, **row.details}
-    known = {"case": row.case, "status": row.status, "median_ns": row.value, **counts}
-    return {**known, **_rates(row), "message": row.message, "replay": row.replay}
-
-
-def _line(row: Measurement) -> str:
-    head = f"{row.status:<7} {row.case}  "
-    if row.value is None:
-        replay = f"\n        replay: {row.replay}" if row.status != Status.SKIPPED else ""
-        return plain(f"{head}{row.message}{replay}")
-    units = {"gflops": "GFLOP/s", "gbytes_per_s": "GB/s"}
-    figures = [f"{quantity(row.value, 'ns')}/call"]
-    figures += [f"{rate:.4g} {units[key]}" for key, rate in _rates(row).items()]
-    figures.append(f"{row.details['calls']:,} calls, {row.details['validated']:,} validated")
-    return plain(head + "  ".join(figures) + (f"\n        {row.message}" if row.message else ""))
+def _run_case(
+    choice: Choice,
+    name: str,
+    bench: Bench,
+    code: Code,
+    base: BaseCode | NoBase | None,
+    options: Options,
+) -> Result:
+    planner, change = bench.planner, None
+    case = arguments.prepare(choice.kernel, name, planner.config.seed, bench.timeout)
+    if base:
+        change = without_timing(base, case, code, bench.timeout)
+    if case.unknown_outputs:
+        original = (
+            base.code if isinstance(base, BaseCode) and not change else bench.code(choice.kernel)
+        )
+        bench.learn(case, original, "the original build")
+    with tempfile.TemporaryDirectory() as folder:
+        entry = {**stored(case, Path(folder)), "replay": bench.replay(choice.prefix + name)}
+        entry["effort"] = planner.effort(choice.suite_name, name, options.cases)
+        note = case.note
+        del case
+        spec = {**bench.spec(code), "calls": options.calls, "cases": [entry]}
+        if isinstance(base, BaseCode) and not change:
+            (change,) = pair.measure({**spec, "base": base.as_spec()}, [])
+        if change and change.samples:
+            row = native.time_row(entry, {**change.details, "status": "ok", "message": note})
+        elif change and change.status in NEVER_RECORDED:
+            return Result(change)
+        else:
+            (row,) = native.measure(spec, [])
+    if change is None or row.status != Status.OK:
+        return Result(row)
+    min_effect = planner.config.min_effect_of(choice.suite_name, name)
+    return Result(row, judge_change(change, min_effect, options.cases))

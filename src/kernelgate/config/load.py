@@ -16,8 +16,8 @@ from kernelgate.config.consistency import Problem, check_consistency
 from kernelgate.config.schema import SUITE_KINDS, Config, Suite
 from kernelgate.errors import UserError, suggestion
 from kernelgate.files import read_text, shown
+from kernelgate.layout import CONFIG
 
-DEFAULT_FILE = Path("config/config.yaml")
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
 
@@ -27,10 +27,10 @@ Place = tuple[str | int, ...]
 def load_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
     """Lay `files`, then `overrides`, over the default file. A file with `suites` stands alone."""
     layers = [_read(path) for path in files]
-    if DEFAULT_FILE.exists() and not any("suites" in layer.values for layer in layers):
-        layers.insert(0, _read(DEFAULT_FILE))
+    if CONFIG.exists() and not any("suites" in layer.values for layer in layers):
+        layers.insert(0, _read(CONFIG))
     if not layers and not overrides:
-        raise UserError(f"{DEFAULT_FILE}: no such file. Run `kernelgate init` to start a project.")
+        raise UserError(f"{CONFIG}: no such file. Run `kernelgate init` to start a project.")
     layers.append(_Layer("--config", dict(overrides or {}), {}))
     values = functools.reduce(_merged, (layer.values for layer in layers), dict[str, Any]())
     try:

@@ -6,8 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Le, MinLen
 
+from kernelgate.params import selected
+
 Seconds = Annotated[float, Gt(0), Le(7 * 86400)]
 Scale = Annotated[float, Gt(0), Le(100_000)]
+Effect = Annotated[float, Gt(0), Le(1)]
 Bound = Annotated[float, Ge(0), Le(1e30)]
 # One value where a list is expected is taken as a list of one.
 Strings = Annotated[list[str], "one or more"]
@@ -71,12 +74,14 @@ class Build(Section):
 class BaseSuite(Section):
     backends: Annotated[Strings, MinLen(1)] = field(default_factory=lambda: ["CPU"])
     timeout: Seconds | None = None
+    min_effects: dict[str, Effect] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
 class KernelSuite(BaseSuite):
     kind: Literal["kernels"] = "kernels"
     files: Annotated[Strings, MinLen(1)]
+    paired: bool = True
 
 
 @dataclass(kw_only=True)
@@ -107,6 +112,7 @@ class Config(Section):
     seed: Annotated[int, Ge(0), Le(2**31)] = 0
     scale: Scale = 1
     timeout: Seconds = 30
+    min_effect: Effect = 0.01
     strict: bool = False
     only: Annotated[list[str], "commas"] = field(default_factory=list)
     fresh: bool = False
@@ -120,5 +126,19 @@ class Config(Section):
     def suites_on(self, backend: str) -> dict[str, Suite]:
         return {name: suite for name, suite in self.suites.items() if backend in suite.backends}
 
+    def min_effect_of(self, suite: str, case: str) -> float:
+        """The last of the suite's patterns that matches the case or its kernel wins."""
+        own = self.suites[suite].min_effects if suite in self.suites else {}
+        names = case, case.partition("/")[0]
+        return next((own[p] for p in reversed(own) if selected([p], *names)), self.min_effect)
+
     def baseline(self, backend: str, ending: str) -> Path:
         return Path(self.baselines) / f"{backend}{ending}"
+
+
+@dataclass
+class Origin:
+    """What a config was loaded from, beyond the default file."""
+
+    files: list[str] = field(default_factory=list)
+    overrides: dict[str, Any] = field(default_factory=dict)

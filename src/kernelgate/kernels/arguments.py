@@ -82,12 +82,12 @@ class Case:
         return _signature(self.calls[0])
 
 
-def prepare(kernel: Kernel, name: str, first_seed: int, timeout: float) -> Case:
+def prepare(kernel: Kernel, name: str, first_seed: int, timeout: float, seeds: int = SEEDS) -> Case:
     params = kernel.cases()[name]
     with users_code(kernel.file, timeout):
         calls = [
             _arguments(name, kernel.function(np.random.default_rng(seed), **params))
-            for seed in range(first_seed, first_seed + SEEDS)
+            for seed in range(first_seed, first_seed + seeds)
         ]
         if any(_signature(call) != _signature(calls[0]) for call in calls):
             raise UserError(f"{name} must return the same kinds of argument for every seed")

@@ -27,8 +27,8 @@ class _Image:
         self.data += content if isinstance(content, bytes) else content.tobytes()
         return offset
 
-    def text(self, value: str | None) -> int:
-        return self.add(None if value is None else value.encode() + b"\0")
+    def text(self, value: str) -> int:
+        return self.add(value.encode() + b"\0")
 
 
 def encode(case: Case) -> bytes:
@@ -44,7 +44,7 @@ def encode(case: Case) -> bytes:
                 records += _buffer_record(image, argument, position, offset or 0, kernel.overread)
     buffers = [argument for argument in case.calls[0] if isinstance(argument, Buffer)]
     returns_float = any(b.role == Role.RETURN and b.dtype.name in TOLERANCES for b in buffers)
-    texts = [image.text(text) for text in (case.name, kernel.symbol, kernel.init, case.note)]
+    texts = [image.text(text) for text in (case.name, kernel.symbol, kernel.init or "", case.note)]
     counts = [case.first_seed, len(case.calls), len(buffers), -(-stack_bytes // 8)]
     places = [image.add(frames), image.add(records)]
     header = [MAGIC, *texts, *counts, kernel.align, returns_float, *places, case.flops, case.bytes]

@@ -1,9 +1,10 @@
-"""A kernels suite as jobs: one for each kernel and device."""
+"""A kernels suite as jobs: one for each kernel and device, and one more where it has changed."""
 
 import copy
 import dataclasses
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +15,56 @@ from kernelgate.files import shown
 from kernelgate.jobs import Job, Planner, SuitePlan
 from kernelgate.kernels import arguments, discover
 from kernelgate.kernels.arguments import Case
+from kernelgate.kernels.base import BaseCode, BaseKernels, without_timing
 from kernelgate.kernels.bench import Bench, OriginalFailed, stored
 from kernelgate.kernels.build import Code
 from kernelgate.kernels.declaration import Kernel
 from kernelgate.records import Measurement, Status
+from kernelgate.revision import NoBase, Revision
+
+_DRIVER_FILES = ("kernels/driver/*.[ch]", "kernels/native.py")
+_PAIR_FILES = ("kernels/pair.py", "paired.py", "stats.py")
+
+
+@dataclass
+class _Unit:
+    """One kernel on one device."""
+
+    kernel: Kernel
+    bench: Bench
+    code: Code | None = None
+    base: BaseCode | NoBase | None = None
+    cases: list[dict[str, Any]] = field(default_factory=list)
+    changed: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[Measurement] = field(default_factory=list)
+
+    def note(self, row: Measurement) -> None:
+        row.device = self.bench.device
+        row.replay = self.bench.replay(row.case) if row.metric == "time" else ""
+        self.rows.append(row)
+
+    def fail(self, case: str, error: Exception) -> None:
+        row = self.bench.planner.failure(case, "time", error, self.bench.device)
+        row.status = error.status if isinstance(error, OriginalFailed) else Status.ERROR
+        self.note(row)
 
 
 def plan(planner: Planner, name: str, suite: KernelSuite) -> SuitePlan:
     result = SuitePlan()
-    timeout = planner.timeout(suite)
     kernels = _declared(planner, suite, result)
     result.names += [kernel.name for kernel in kernels]
-    kernels = [kernel for kernel in kernels if planner.selects(name, kernel.name)]
-    benches = [Bench(planner, device, timeout) for device in planner.backend.devices]
-    codes = _build_all(planner, benches, kernels)
+    benches = [Bench(planner, device, planner.timeout(suite)) for device in planner.backend.devices]
+    by_kernel = [_units(k, benches) for k in kernels if planner.selects(name, k.name)]
+    units = [unit for group in by_kernel for unit in group]
+    _build(planner, suite, units)
     data = planner.folder / "cases" / name
-    for kernel in kernels:
-        _plan_kernel(kernel, benches, codes, data, result)
-    used = {case["file"] for job in result.jobs for case in job.spec["cases"]}
+    for group in by_kernel:
+        _prepare_cases([unit for unit in group if unit.code], data, result)
+    changed = sum(len(unit.changed) for unit in units)
+    for unit in units:
+        result.rows += unit.rows
+        result.jobs += _jobs(unit, name, changed)
+    used = {case["file"] for unit in units for case in unit.cases}
     for path in data.glob("*.case"):
         if os.path.abspath(path) not in used:
             path.unlink()
@@ -55,80 +88,122 @@ def _declared(planner: Planner, suite: KernelSuite, result: SuitePlan) -> list[K
     return list(found.values())
 
 
-Built = dict[tuple[str, str], Code | Measurement]
-
-
-def _build_all(planner: Planner, benches: list[Bench], kernels: list[Kernel]) -> Built:
-    """For each kernel and device its code, or the row that says why there is none."""
-
-    def attempt(kernel: Kernel, bench: Bench) -> Code | Measurement:
-        try:
-            if obstacle := bench.obstacle(kernel):
-                row = Measurement(kernel.name, "time", status=Status.SKIPPED, message=obstacle)
-                return dataclasses.replace(row, device=bench.device)
-            return bench.code(kernel)
-        except (BuildError, UserError) as error:
-            row = planner.failure(kernel.name, "time", error, bench.device)
-            return dataclasses.replace(row, replay=bench.replay(kernel.name))
-
-    # A device's flags do not reach into a library, so a second device would repeat the first.
-    pairs = [
-        (kernel, bench)
-        for kernel in kernels
+def _units(kernel: Kernel, benches: list[Bench]) -> list[_Unit]:
+    """A device's flags do not reach into a library, so a second device would repeat the first."""
+    return [
+        _Unit(kernel, bench)
         for index, bench in enumerate(benches)
         if kernel.sources or all(bench.env != other.env for other in benches[:index])
     ]
-    with ThreadPoolExecutor(planner.cores) as pool:
-        built = list(pool.map(lambda pair: attempt(*pair), pairs))
-    return {(k.name, bench.device): code for (k, bench), code in zip(pairs, built, strict=True)}
 
 
-def _plan_kernel(
-    kernel: Kernel, benches: list[Bench], codes: Built, data: Path, result: SuitePlan
-) -> None:
-    planner, timeout = benches[0].planner, benches[0].timeout
-    built = [(bench, codes.get((kernel.name, bench.device))) for bench in benches]
-    result.rows += [code for _, code in built if isinstance(code, Measurement)]
-    runnable = [(bench, code) for bench, code in built if isinstance(code, Code)]
-    entries: dict[str, list[dict[str, Any]]] = {bench.device: [] for bench, _ in runnable}
-    for name in kernel.cases() if runnable else ():
+def _build(planner: Planner, suite: KernelSuite, units: list[_Unit]) -> None:
+    bases = BaseKernels(Revision(planner), suite.files)
+    earlier: dict[str, Kernel] = {}
+    for unit in units if suite.paired else ():
         try:
-            case = arguments.prepare(kernel, name, planner.config.seed, timeout)
+            earlier[unit.kernel.name] = bases.declaration(unit.kernel, unit.bench.timeout)
+        except NoBase as reason:
+            unit.base = reason
+
+    def build(unit: _Unit) -> None:
+        kernel, bench = unit.kernel, unit.bench
+        try:
+            if obstacle := bench.obstacle(kernel):
+                unit.note(Measurement(kernel.name, "time", status=Status.SKIPPED, message=obstacle))
+                return
+            unit.code = bench.code(kernel)
+            if kernel.name in earlier:
+                unit.base = bases.code(earlier[kernel.name], bench)
+        except NoBase as reason:
+            unit.base = reason
+        except (BuildError, UserError) as error:
+            unit.fail(kernel.name, error)
+
+    with ThreadPoolExecutor(planner.cores) as pool:
+        list(pool.map(build, units))
+
+
+def _prepare_cases(units: list[_Unit], data: Path, result: SuitePlan) -> None:
+    """The references are worked out once for all of a kernel's devices."""
+    if not units:
+        return
+    kernel, planner = units[0].kernel, units[0].bench.planner
+    for name in kernel.cases():
+        try:
+            case = arguments.prepare(kernel, name, planner.config.seed, units[0].bench.timeout)
         except UserError as error:
             result.rows.append(planner.failure(name, "time", error))
             continue
         shared = None if case.unknown_outputs else stored(case, data)
-        for bench, code in runnable:
+        for unit in units:
             try:
-                entry = shared or stored(_learned(case, bench, code), data)
-                entries[bench.device].append({**entry, "replay": bench.replay(name)})
+                _add_case(unit, case, shared, data)
             except (BuildError, UserError) as error:
-                row = planner.failure(name, "time", error, bench.device)
-                row.status = error.status if isinstance(error, OriginalFailed) else row.status
-                result.rows.append(row)
-    for bench, code in runnable:
-        if entries[bench.device]:
-            result.jobs.append(_job(kernel, bench, code, entries[bench.device]))
+                unit.fail(name, error)
 
 
-def _learned(case: Case, bench: Bench, code: Code) -> Case:
+def _add_case(unit: _Unit, case: Case, entry: dict[str, Any] | None, data: Path) -> None:
+    assert unit.code is not None
+    answer = unit.base and without_timing(unit.base, case, unit.code, unit.bench.timeout)
+    if answer:
+        unit.note(answer)
+    rival = unit.base if isinstance(unit.base, BaseCode) and not answer else None
+    entry = entry or stored(_learned(case, unit.bench, unit.code, rival), data)
+    unit.cases.append({**entry, "replay": unit.bench.replay(case.name)})
+    unit.changed += unit.cases[-1:] if rival else []
+
+
+def _learned(case: Case, bench: Bench, code: Code, base: BaseCode | None) -> Case:
     own = dataclasses.replace(case, calls=[list(map(copy.copy, call)) for call in case.calls])
-    bench.learn(own, code, "this same build")
+    if base:
+        try:
+            bench.learn(own, base.code, "the base revision's build")
+        except (OriginalFailed, UserError):
+            return _learned(case, bench, code, None)  # mending a broken kernel must pass
+    else:
+        bench.learn(own, code, "this same build")
     return own
 
 
-def _job(kernel: Kernel, bench: Bench, code: Code, cases: list[dict[str, Any]]) -> Job:
-    planner, toolchain = bench.planner, bench.toolchain
-    identity = [
-        code.closure.fingerprint,
-        [(Path(case["file"]).name, case["replay"]) for case in cases],
-        planner.code_hash("kernels/driver/*.[ch]", "kernels/native.py"),
-        [toolchain.identity(), toolchain.flags, kernel.flags],
-        planner.conditions(bench.env),
-        code.closure.variables(dict(os.environ)),
-        float(planner.config.scale),
-    ]
-    spec = {**bench.spec(code), "cases": cases}
-    provenance = {"compiler": " ".join([toolchain.version, *toolchain.flags])}
-    title = f"{kernel.name} on {bench.device}"
-    return Job(title, "kernelgate.kernels.native", bench.device, True, identity, spec, provenance)
+def _jobs(unit: _Unit, suite: str, changed: int) -> list[Job]:
+    if not unit.code or not unit.cases:
+        return []
+    bench, planner, toolchain = unit.bench, unit.bench.planner, unit.bench.toolchain
+
+    def job(runner: str, title: str, codes: list[Code], files: tuple[str, ...], **spec: Any) -> Job:
+        identity = [
+            [
+                (code.closure.fingerprint, code.closure.variables(dict(os.environ)))
+                for code in codes
+            ],
+            [(Path(case["file"]).name, case["replay"]) for case in spec["cases"]],
+            [planner.code_hash(*files), toolchain.identity(), toolchain.flags, unit.kernel.flags],
+            [planner.conditions(bench.env), float(planner.config.scale)],
+        ]
+        made = Job(title, runner, bench.device, True, identity, {**bench.spec(codes[0]), **spec})
+        made.provenance = {"compiler": " ".join([toolchain.version, *toolchain.flags])}
+        return made
+
+    title = f"{unit.kernel.name} on {bench.device}"
+    jobs = [job("kernelgate.kernels.native", title, [unit.code], _DRIVER_FILES, cases=unit.cases)]
+    if isinstance(unit.base, BaseCode) and unit.changed:
+        cases = [
+            {**case, "effort": planner.effort(suite, case["name"], changed)}
+            for case in unit.changed
+        ]
+        codes, files = [unit.code, unit.base.code], (*_DRIVER_FILES, *_PAIR_FILES)
+        title += ", against the base"
+        jobs.append(
+            job(
+                "kernelgate.kernels.pair",
+                title,
+                codes,
+                files,
+                cases=cases,
+                base=unit.base.as_spec(),
+            )
+        )
+        jobs[-1].identity += [unit.base.kernel.symbol, unit.base.kernel.init]
+        jobs[-1].details = {"base_sources": unit.base.sources}
+    return jobs

@@ -91,11 +91,11 @@ def _declare_code(number: int, exhibit: Exhibit, lines: list[str]) -> str:
     if exhibit.code:
         needs = "".join(f"{_quoted(str(path))}, " for path in exhibit.code.closure.private)
         lines.append(f"static const char *const needs_{number}[] = {{{needs}0}};")
-        return f"{{0, 0, {_quoted(str(exhibit.code.library))}, needs_{number}}}"
+        return f"{{0, 0, {_quoted(str(exhibit.code.library))}, needs_{number}, 0, 0}}"
     # Under another C name, so that no symbol collides with a declaration in a header.
     symbols = {f"kernel_{number}": exhibit.kernel.symbol, f"init_{number}": exhibit.kernel.init}
     lines += [f"void {c}(void) __asm__({_quoted(_PREFIX + s)});" for c, s in symbols.items() if s]
-    return f"{{kernel_{number}, {f'init_{number}' if exhibit.kernel.init else 0}, 0, 0}}"
+    return f"{{kernel_{number}, {f'init_{number}' if exhibit.kernel.init else 0}, 0, 0, 0, 0}}"
 
 
 def _declare_feature_check(number: int, needed: list[str], lines: list[str]) -> str:

@@ -15,11 +15,11 @@ from kernelgate.baselines.patch import unified_diff
 from kernelgate.errors import UserError
 from kernelgate.files import write_atomic, write_state
 from kernelgate.judges import results
-from kernelgate.pipeline import judge_fusion
+from kernelgate.pipeline import judge_fusion, judge_paired
 from kernelgate.pipeline.cache import Entry
 from kernelgate.pipeline.judging import Judging
 from kernelgate.pipeline.run import Run
-from kernelgate.records import Finding, Measurement, Status, worst_first
+from kernelgate.records import CHANGE, Finding, Measurement, Status, worst_first
 from kernelgate.report.summary import Context, PatchFile
 
 
@@ -30,6 +30,7 @@ def _judge_kernels(work: Judging) -> None:
 JUDGES: dict[str, Callable[[Judging], None]] = {
     "kernels": _judge_kernels,
     "fusion": judge_fusion.judge,
+    "paired": judge_paired.judge,
 }
 
 
@@ -48,9 +49,10 @@ def judge() -> None:
 def judge_rows(run: Run, rows: list[Measurement]) -> Judgement:
     judgement = Judgement([], {})
     base = next((plan["base"] for plan in run.plans()), None)
+    paired = max(1, sum(row.metric == CHANGE and bool(row.samples) for row in rows))
     for backend in run.backends:
         own = [row for row in rows if row.backend == backend]
-        work = Judging(run.config, backend, base, run.command(f"record_{backend}"), own)
+        work = Judging(run.config, backend, base, run.command(f"record_{backend}"), own, paired)
         for kind, apply in JUDGES.items():
             try:
                 apply(work)
@@ -94,7 +96,7 @@ def _mark_for_retry(
     keys = {
         r.provenance.get("key")
         for r in rows
-        if unsettled and (r.suite, r.case, r.device) in unsettled
+        if r.metric == CHANGE and (r.suite, r.case, r.device) in unsettled
     }
     for plan in plans:
         for entry in (Entry.at(Path(job["path"])) for job in plan["jobs"]):

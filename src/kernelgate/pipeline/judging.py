@@ -7,7 +7,7 @@ from kernelgate import git
 from kernelgate.baselines.document import Proposal
 from kernelgate.config.schema import Config
 from kernelgate.files import shown
-from kernelgate.records import NEVER_RECORDED, WHOLE_SUITE, Finding, Measurement, Status
+from kernelgate.records import CHANGE, NEVER_RECORDED, WHOLE_SUITE, Finding, Measurement, Status
 
 
 @dataclass
@@ -17,12 +17,14 @@ class Judging:
     base: str | None
     record_command: str
     rows: list[Measurement]
+    # How many cases of the whole run were timed against their base.
+    paired_cases: int = 1
     findings: list[Finding] = field(default_factory=list)
     proposals: list[Proposal] = field(default_factory=list)
 
     def rows_of(self, kind: str) -> list[Measurement]:
         suites = {name for name, suite in self.config.suites.items() if suite.kind == kind}
-        return [row for row in self.rows if row.suite in suites]
+        return [row for row in self.rows if row.suite in suites and row.metric != CHANGE]
 
     def is_complete(self, rows: list[Measurement]) -> bool:
         """Whether every case that exists has a row, so that one with none has really gone."""

@@ -9,7 +9,7 @@ from kernelgate import layout, tables
 from kernelgate.pipeline.cache import Entry
 from kernelgate.pipeline.measure import DEVICE
 from kernelgate.pipeline.run import Run
-from kernelgate.records import WHOLE_SUITE, Measurement, Status
+from kernelgate.records import CHANGE, NEVER_RECORDED, WHOLE_SUITE, Measurement, Status
 
 
 def merge() -> None:
@@ -21,15 +21,22 @@ def merge() -> None:
 def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
     backend, absent = plan["backend"], False
     needed = backend in run.named or not run.config.backends[backend].optional
-    files = shlex.join(word for file in run.config_files for word in ("--configfile", file))
-    for row in _collected(plan):
+    rows = list(_collected(plan))
+    failed = {(r.case, r.device) for r in rows if r.status in NEVER_RECORDED and r.metric != CHANGE}
+    for row in rows:
         row.suite, row.backend = plan["suite"], backend
-        if row.replay.startswith("kernelgate run") and files:
-            row.replay += f" {files}"
+        if row.metric == CHANGE and (row.case, row.device) in failed:
+            continue  # what is broken has no speed
         if (row.case, row.metric) == (WHOLE_SUITE, DEVICE):
             if absent:
                 continue  # every job of the suite says the same
             absent, row.status = True, Status.ERROR if needed else Status.SKIPPED
+        if row.replay.startswith("kernelgate run"):
+            options = [word for file in run.origin.files[-1:] for word in ("--configfile", file)]
+            options += (
+                ["--against", plan["base"][:12]] if row.metric == CHANGE and plan["base"] else []
+            )
+            row.replay = f"{row.replay} {shlex.join(options)}".strip()
         yield row
 
 
@@ -38,6 +45,7 @@ def _collected(plan: dict[str, Any]) -> Iterator[Measurement]:
         for row in Entry.at(Path(job["path"])).rows():
             row.device, row.fresh = row.device or job["device"], not job["cached"]
             row.replay = row.replay or job["replay"]
+            row.details |= job["details"]
             yield row
     for fields in plan["rows"]:
         row = Measurement.from_dict(fields)

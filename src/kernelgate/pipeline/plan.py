@@ -23,6 +23,7 @@ def plan(output: str, cores: str) -> None:
     suite = run.config.suites[name]
     with Hashes(layout.HASHES / backend / f"{name}.json") as hashes:
         planner = Planner(run.config, backend, hashes, int(cores))
+        planner.origin = run.origin
         base = planner.base
         try:
             made = importlib.import_module(PLANNERS[suite.kind]).plan(planner, name, suite)
@@ -57,6 +58,7 @@ def _enqueue(
         "title": f"{suite}: {job.title}",
         "device": job.device,
         "replay": job.replay,
+        "details": job.details,
         "path": str(entry.path),
         "cached": entry.reuse(run.config.fresh),
     }

@@ -1,5 +1,6 @@
 """One invocation of the workflow, as its steps need to know it."""
 
+import json
 import pickle
 import shlex
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelgate import layout
-from kernelgate.config.schema import Config
+from kernelgate.config.schema import Config, Origin
 from kernelgate.files import read_state, write_atomic
 
 _FILE = layout.RUN / "run.pickle"
@@ -23,9 +24,7 @@ class Run:
     scopes: dict[str, list[str]]
     # The backends that were asked for by name: their device must be there.
     named: list[str] = field(default_factory=list)
-    config_files: list[str] = field(default_factory=list)
-    # The words after `--config`.
-    settings: list[str] = field(default_factory=list)
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def backends(self) -> list[str]:
@@ -48,12 +47,16 @@ class Run:
     def plans(self) -> list[dict[str, Any]]:
         return [read_state(self.plan_file(*pair)) for pair in self.suites]
 
-    def command(self, target: str, *settings: str) -> str:
+    def command(self, target: str) -> str:
         """How to ask for another target with this run's config."""
-        words = ["snakemake", target, *(["--configfile"] if self.config_files else [])]
-        keys = tuple(f"{setting.partition('=')[0]}=" for setting in (*settings, "fresh"))
-        values = [*(kept for kept in self.settings if not kept.startswith(keys)), *settings]
-        return shlex.join([*words, *self.config_files, *(["--config"] if values else []), *values])
+        files = self.origin.files
+        settings = [
+            f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+            for key, value in self.origin.overrides.items()
+            if key != "fresh"
+        ]
+        words = ["snakemake", target, *(["--configfile", *files] if files else [])]
+        return shlex.join([*words, *(["--config", *settings] if settings else [])])
 
     def save(self) -> None:
         write_atomic(_FILE, pickle.dumps(self))

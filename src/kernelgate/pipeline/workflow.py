@@ -1,7 +1,6 @@
 """What the rule files ask at parse time and while the DAG is built. No hardware is probed here."""
 
 import functools
-import json
 import os
 import re
 import shlex
@@ -12,10 +11,11 @@ from typing import Any, NoReturn
 
 from kernelgate import layout
 from kernelgate.config.load import load_config
+from kernelgate.config.schema import Origin
 from kernelgate.errors import UserError, suggestion
 from kernelgate.files import shown
 from kernelgate.hashing import digest
-from kernelgate.jobs import selected
+from kernelgate.params import selected
 from kernelgate.pipeline import console
 from kernelgate.pipeline.run import Run
 from kernelgate.records import WHOLE_SUITE
@@ -57,11 +57,7 @@ class Pipeline:
         config.fresh |= settings.forceall
         run = Run(os.urandom(4).hex(), config, {name: self._scopes[name] for name in asked})
         run.named = [name.partition("_")[2] for name in asked if "_" in name]
-        run.config_files = [shown(file) for file in self._files]
-        run.settings = [
-            f"{key}={value if isinstance(value, str) else json.dumps(value)}"
-            for key, value in self._settings.items()
-        ]
+        run.origin = Origin([shown(file) for file in self._files], self._settings)
         if self._workflow.is_main_process and not self._workflow.output_settings.dryrun:
             self._begin(run)
         return run
@@ -137,7 +133,7 @@ class Pipeline:
         folders = [Path(self.config.baselines), layout.PACKAGE]
         files = [path for folder in folders for path in _files(folder)]
         stats = [(str(path), (stat := path.stat()).st_ctime_ns, stat.st_size) for path in files]
-        parts = (repr(run.config), run.scopes, run.config_files, run.settings, os.getcwd())
+        parts = (repr(run.config), run.scopes, repr(run.origin), os.getcwd())
         return str(layout.WORK / "stamp" / digest(parts, plans, stats, measuring and run.id))
 
     def conclusions(self, wildcards: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kernelgate.errors import plural
-from kernelgate.records import NEVER_RECORDED, WHOLE_SUITE, Finding, Measurement, Status
+from kernelgate.records import CHANGE, NEVER_RECORDED, WHOLE_SUITE, Finding, Measurement, Status
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e]")
 
@@ -122,7 +122,7 @@ def one_line(text: str, most: int) -> str:
 def title(finding: Finding) -> str:
     """A finding's subject in a few words."""
     subject = finding.suite if finding.case == WHOLE_SUITE else finding.case
-    obvious = finding.case == WHOLE_SUITE or finding.metric in ("time", "count", "")
+    obvious = finding.case == WHOLE_SUITE or finding.metric in ("time", "count", "", CHANGE)
     place = finding.backend if finding.device.endswith("ExecutionProvider") else finding.device
     where = f" [{place or finding.backend}]" if place or finding.backend else ""
     return f"{subject}{'' if obvious else f' {finding.metric}'}{where}"

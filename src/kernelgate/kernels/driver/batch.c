@@ -205,7 +205,7 @@ static _Noreturn void out_of_bounds(const kg_batch *batch, const kg_buffer *b, e
                  "argument %" PRIu64 ": %s %s its %" PRIu64 " bytes, at byte offset %td%s",
                  b->position, did, before ? "before the start of" : "past the end of", b->bytes,
                  at - e.data,
-                 !before && b->role == KG_INPUT ? " (overread= allows reading there)" : "");
+                 !before && (b->role == KG_INPUT || b->role == KG_INOUT) ? " (overread= allows reading there)" : "");
 }
 
 static const void *returned(const kg_batch *batch, uint64_t slot) {

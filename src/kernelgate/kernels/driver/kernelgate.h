@@ -54,6 +54,7 @@ typedef struct {
     kg_function function, init; /* when linked in */
     const char *library;        /* else loaded from here */
     const char *const *needs;   /* its own dependencies, deepest first, ending in NULL */
+    const char *symbol, *init_symbol; /* where they are not the case's; an empty init is none */
 } kg_code;
 
 typedef struct {

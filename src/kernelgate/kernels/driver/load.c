@@ -74,8 +74,10 @@ kg_function kg_load(const kg_case *c, const kg_code *code, bool isolated) {
         load_needs(code, isolated, &space);
         void *handle = open_library(code->library, isolated, &space);
         if (!handle) kg_fail(KG_ERROR, "cannot load the library: %s", dlerror());
-        function = find(handle, code->library, KG_TEXT(c, c->symbol_at), true);
-        init = c->init_at ? find(handle, code->library, KG_TEXT(c, c->init_at), false) : NULL;
+        const char *symbol = code->symbol ? code->symbol : KG_TEXT(c, c->symbol_at);
+        const char *init_symbol = code->init_symbol ? code->init_symbol : KG_TEXT(c, c->init_at);
+        function = find(handle, code->library, symbol, true);
+        init = *init_symbol ? find(handle, code->library, init_symbol, false) : NULL;
     }
     expect_default_fp_mode("loading the code");
     if (init) init();

@@ -66,6 +66,8 @@ static void take_option(const char *name, const char *value) {
     else if (!strcmp(name, "--case")) case_file = value;
     else if (!strcmp(name, "--need")) add_need(KG_CURRENT, value);
     else if (!strcmp(name, "--base")) options.base.library = existing(value);
+    else if (!strcmp(name, "--base-symbol")) options.base.symbol = value;
+    else if (!strcmp(name, "--base-init")) options.base.init_symbol = value;
     else if (!strcmp(name, "--base-need")) add_need(KG_BASE, value);
     else if (!strcmp(name, "--order")) options.order_seed = (uint64_t)positive(value);
     else if (!strcmp(name, "--capture")) options.capture = value;

@@ -1,0 +1,43 @@
+/* Kernels whose work can be raised by EXTRA percent without changing their result. PAD moves
+ * them in memory, which makes two builds differ while they do the same work. */
+#include <stdint.h>
+
+#define TEXT(x) #x
+#define SKIP(bytes) __asm__ volatile(".rept " TEXT(bytes) "\nnop\n.endr")
+
+__attribute__((noinline)) static void never_called(void) { SKIP(PAD); }
+
+__attribute__((noinline)) static void polynomial(const float *x, float *y, uint64_t n) {
+    for (uint64_t i = 0; i < n; i++) {
+        float sum = 1;
+#pragma GCC unroll 40
+        for (int term = 0; term < 40; term++) sum = sum * x[i] + 1;
+        y[i] = sum;
+    }
+}
+
+void compute_bound(const float *x, float *y, uint64_t n) {
+    if (!n) never_called();
+    for (uint64_t part = 0; part < 100 + EXTRA; part++)
+        polynomial(x + part % 100 * (n / 100), y + part % 100 * (n / 100), n / 100);
+}
+
+__attribute__((noinline)) static void scale(const float *x, float *y, uint64_t n) {
+    for (uint64_t i = 0; i < n; i++) y[i] = 2 * x[i];
+}
+
+void memory_bound(const float *x, float *y, uint64_t n) {
+    if (!n) never_called();
+    for (uint64_t part = 0; part < 100 + EXTRA; part++)
+        scale(x + part % 100 * (n / 100), y + part % 100 * (n / 100), n / 100);
+}
+
+/* One chain of dependent steps, carried on from call to call so that calls cannot overlap. */
+uint64_t under_200_ns(uint64_t x, uint64_t n) {
+    static uint64_t chain = 1;
+    if (!n) never_called();
+    uint64_t state = chain;
+    for (uint64_t step = 0; step < n + EXTRA; step++) state = state * state + x;
+    chain = state;
+    return 3 * x;
+}

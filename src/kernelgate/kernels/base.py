@@ -1,0 +1,138 @@
+"""A kernel as it was at the base revision."""
+
+import contextlib
+import dataclasses
+import os
+import platform
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelgate import paired
+from kernelgate.builds.toolchain import BuildError, Toolchain
+from kernelgate.errors import UserError
+from kernelgate.files import shown
+from kernelgate.hashing import digest
+from kernelgate.kernels import arguments, build, discover
+from kernelgate.kernels.arguments import Case
+from kernelgate.kernels.bench import Bench
+from kernelgate.kernels.build import Code
+from kernelgate.kernels.declaration import Kernel
+from kernelgate.records import Measurement
+from kernelgate.revision import NoBase, Revision
+
+_LATER = "The next edit will have a base"
+
+
+@dataclass
+class BaseCode:
+    kernel: Kernel
+    code: Code
+    # A hash of its sources that is the same on every machine.
+    sources: str
+
+    def check_comparable(self, case: Case, code: Code, timeout: float) -> None:
+        if code.is_driver or self.code.is_driver:
+            raise NoBase("code that is not position independent cannot be paired. Build with -fPIC")
+        if self.code.closure.private and platform.libc_ver()[0] != "glibc":
+            raise NoBase("only glibc keeps two builds' own libraries apart. Link them statically")
+        if self.kernel is case.kernel:
+            return
+        cases = self.kernel.cases()
+        try:
+            name = case.name if case.name in cases else next(iter(cases))
+            before = arguments.prepare(self.kernel, name, case.first_seed, timeout, seeds=1)
+        except UserError as error:
+            raise NoBase(f"the base's declaration fails ({error}). {_LATER}") from None
+        if before.signature != case.signature:
+            raise NoBase(f"the signature has changed since the base revision. {_LATER}")
+
+    def as_spec(self) -> dict[str, object]:
+        names = {"symbol": self.kernel.symbol, "init": self.kernel.init or ""}
+        return {**self.code.as_spec(), **names}
+
+
+def without_timing(
+    base: BaseCode | NoBase, case: Case, code: Code, timeout: float
+) -> Measurement | None:
+    """The answer where timing both builds is needless or impossible; else None."""
+    if isinstance(base, NoBase):
+        return paired.not_compared(case.name, str(base))
+    same_entry = (base.kernel.symbol, base.kernel.init) == (case.kernel.symbol, case.kernel.init)
+    if same_entry and base.code.closure.fingerprint == code.closure.fingerprint:
+        return paired.identical(case.name)
+    try:
+        base.check_comparable(case, code, timeout)
+    except NoBase as reason:
+        return paired.not_compared(case.name, str(reason))
+    return None
+
+
+class BaseKernels:
+    def __init__(self, revision: Revision, patterns: list[str]) -> None:
+        self._revision = revision
+        self._patterns = patterns
+        self._read: dict[Path, list[Kernel]] = {}
+        self._one_at_a_time = threading.Lock()
+
+    def declaration(self, kernel: Kernel, timeout: float) -> Kernel:
+        """Runs the base's Python, so only the main thread may call it."""
+        root, _ = self._revision.root, self._revision.config
+        files = [self._revision.twin(Path(os.path.realpath(kernel.file)))]
+        if not files[0].is_relative_to(self._revision.tree):
+            raise NoBase(f"{shown(kernel.file)} is outside the repository. Move it in")
+        for pattern in self._patterns:  # it may have moved to another file since
+            with contextlib.suppress(UserError), contextlib.chdir(root):
+                files += discover.files_matching([pattern])
+        for file in files:
+            if file not in self._read:
+                self._read[file] = []
+                with contextlib.suppress(UserError), contextlib.chdir(root):
+                    self._read[file] = discover.kernels_in(file, timeout)
+            for found in self._read[file]:
+                if found.name == kernel.name:
+                    return self._redirected(found)
+        raise NoBase(f"the kernel is new since the base revision. {_LATER}")
+
+    def _redirected(self, kernel: Kernel) -> Kernel:
+        """An absolute path into the working tree would give the base today's code."""
+        twin = self._revision.twin
+        flags = [f"-I{twin(Path(f[2:]))}" if f.startswith("-I/") else f for f in kernel.flags]
+        return dataclasses.replace(
+            kernel,
+            sources=tuple(map(twin, kernel.sources)),
+            includes=tuple(map(twin, kernel.includes)),
+            library=kernel.library and twin(kernel.library),
+            flags=tuple(flags),
+        )
+
+    def code(self, kernel: Kernel, bench: Bench) -> BaseCode:
+        """`kernel` is the base's declaration."""
+        revision, planner = self._revision, bench.planner
+        backend = revision.config.backends.get(planner.backend_name, planner.backend)
+        device = backend.devices.get(bench.device, bench.settings)
+        toolchain = Toolchain(device, planner.folder, planner.hashes)
+        library, origin = self._library(kernel, bench)
+        try:
+            parts = build.compile_parts(kernel, toolchain, library, revision.root)
+            code = build.link(kernel, parts, toolchain, revision.root)
+        except BuildError as error:
+            raise NoBase(f"the base {error}. {_LATER}") from None
+        compiled = parts.linked[: len(kernel.sources)]
+        read = {name: h for path in compiled for name, h in toolchain.files_read(path).items()}
+        own = sorted(h for name, h in read.items() if Path(name).is_relative_to(revision.tree))
+        return BaseCode(kernel, code, "src-" + digest(own, origin, kernel.flags, device.flags)[:12])
+
+    def _library(self, kernel: Kernel, bench: Bench) -> tuple[Path | None, str]:
+        if kernel.library is None:
+            return None, ""
+        if kernel.build:
+            with self._one_at_a_time:
+                built = self._revision.build(kernel.build)
+            return built.folder / kernel.library, built.revision
+        if not kernel.library.is_relative_to(self._revision.tree) or not kernel.library.exists():
+            raise NoBase(
+                f"{kernel.library.name} is prebuilt and not in git. Make it with a build target, "
+                "or compare two copies with `kernelgate run KERNEL --against FILE`"
+            )
+        return kernel.library, bench.planner.hashes.of(kernel.library)
