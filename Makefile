@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: check test test-real lint
+.PHONY: check test test-real lint vulkan
 
 check: $(VENV)/.base
 	$(BIN)/snakemake check
@@ -11,7 +12,7 @@ check: $(VENV)/.base
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
-test-real: $(VENV)/.real
+test-real: $(VENV)/.real vulkan
 	$(BIN)/pytest -m real
 
 lint: $(VENV)/.dev
@@ -20,6 +21,14 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy --strict
 	$(BIN)/snakefmt --check Snakefile workflow src/kernelgate/starter/Snakefile
 	$(BIN)/snakemake --lint
+
+vulkan: .venv-vulkan/bin/glslc
+
+.venv-vulkan/bin/glslc: envs/vulkan.yaml
+	@test -n "$(CONDA)" || { echo "Needs micromamba, mamba or conda on PATH." >&2; exit 1; }
+	rm -rf .venv-vulkan
+	"$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv-vulkan" --file envs/vulkan.yaml
+	touch $@
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -5,6 +5,9 @@
 #define TEXT(x) #x
 #define SKIP(bytes) __asm__ volatile(".rept " TEXT(bytes) "\nnop\n.endr")
 
+/* Volatile, so that the amount of work is all that it changes. */
+static volatile uint64_t extra = EXTRA;
+
 __attribute__((noinline)) static void never_called(void) { SKIP(PAD); }
 
 __attribute__((noinline)) static void polynomial(const float *x, float *y, uint64_t n) {
@@ -18,7 +21,7 @@ __attribute__((noinline)) static void polynomial(const float *x, float *y, uint6
 
 void compute_bound(const float *x, float *y, uint64_t n) {
     if (!n) never_called();
-    for (uint64_t part = 0; part < 100 + EXTRA; part++)
+    for (uint64_t part = 0, parts = 100 + extra; part < parts; part++)
         polynomial(x + part % 100 * (n / 100), y + part % 100 * (n / 100), n / 100);
 }
 
@@ -28,7 +31,7 @@ __attribute__((noinline)) static void scale(const float *x, float *y, uint64_t n
 
 void memory_bound(const float *x, float *y, uint64_t n) {
     if (!n) never_called();
-    for (uint64_t part = 0; part < 100 + EXTRA; part++)
+    for (uint64_t part = 0, parts = 100 + extra; part < parts; part++)
         scale(x + part % 100 * (n / 100), y + part % 100 * (n / 100), n / 100);
 }
 
@@ -37,7 +40,8 @@ uint64_t under_200_ns(uint64_t x, uint64_t n) {
     static uint64_t chain = 1;
     if (!n) never_called();
     uint64_t state = chain;
-    for (uint64_t step = 0; step < n + EXTRA; step++) state = state * state + x;
+    for (uint64_t step = 0, steps = n + extra; step < steps; step++)
+        state = state * state + x;
     chain = state;
     return 3 * x;
 }

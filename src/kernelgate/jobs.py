@@ -46,6 +46,8 @@ class SuitePlan:
     rows: list[Measurement] = field(default_factory=list)
     # Every name that a filter can select, whether or not it was selected.
     names: list[str] = field(default_factory=list)
+    # What the suite's judge needs to know beyond the rows.
+    facts: dict[str, Any] = field(default_factory=dict)
 
 
 class Planner:

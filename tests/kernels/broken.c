@@ -69,5 +69,6 @@ KERNEL(leaves_a_thread_working) {
 /* These are right, and must pass. */
 KERNEL(right) { RIGHT(n); }
 KERNEL(varies_in_last_bits) { RIGHT(n); if (++calls % 5) y[calls % n] = nextafterf(y[calls % n], 0); }
+KERNEL(restores_its_input) { RIGHT(n); *(volatile float *)x = *y / 2; }
 KERNEL(prints) { RIGHT(n); if (!calls++) puts("[{\"status\": \"wrong\"}]"); }
 KERNEL(raises_fp_flags) { RIGHT(n); feraiseexcept(FE_INEXACT | FE_OVERFLOW); }

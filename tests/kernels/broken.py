@@ -17,6 +17,8 @@ for name in re.findall(r"^KERNEL\((\w+)\)", Path(__file__).with_suffix(".c").rea
     doubling(name, size=1e-20 if name == "gives_zeros" else 1)
 doubling("reads_past_unaligned", symbol="reads_past", n=250, align=4)
 doubling("writes_past_ragged", symbol="writes_past", n=250)
+doubling("changes_a_large_input", symbol="changes_its_input_once", n=1 << 16)
+doubling("restores_a_large_input", symbol="restores_its_input", n=1 << 16)
 doubling("may_read_past", symbol="reads_past", overread=4)
 doubling("changes_mode_on_load", symbol="right", sources=["flush_on_load.c"])
 doubling("built_with_fast_math", symbol="right", flags="-ffast-math")

@@ -3,6 +3,7 @@ rule measure:
         rows=f"{layout.CACHE}/{{backend}}/untimed/{{key}}.json",
     log:
         f"{layout.LOGS}/{{backend}}/{{key}}.log",
+    threads: pipeline.share_of_threads
     conda:
         pipeline.conda_env
     params:
@@ -16,6 +17,7 @@ rule measure_timed:
         rows=f"{layout.CACHE}/{{backend}}/timed/{{key}}.json",
     log:
         f"{layout.LOGS}/{{backend}}/{{key}}.log",
+    threads: pipeline.share_of_threads
     conda:
         pipeline.conda_env
     threads: pipeline.threads

@@ -1,5 +1,6 @@
 """A text file that can be edited line by line with every other byte left as it was."""
 
+import difflib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,18 @@ class Document:
 
     def texts(self) -> list[str]:
         return [line.removeprefix("\ufeff").rstrip("\r\n") for line in self.lines]
+
+    def rewritten(self, texts: list[str]) -> "Proposal":
+        """The least edit that leaves these lines. It searches, so it suits small files."""
+        replace: dict[int, str | None] = {}
+        insert: dict[int, list[str]] = {}
+        for tag, i, j, k, m in difflib.SequenceMatcher(
+            None, self.texts(), texts, False
+        ).get_opcodes():
+            if tag != "equal":
+                replace |= dict.fromkeys(range(i, j))
+                insert[j] = texts[k:m]
+        return self.edited(replace, insert)
 
     def edited(
         self, replace: Mapping[int, str | None], insert: Mapping[int, Iterable[str]]

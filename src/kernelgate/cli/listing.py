@@ -31,8 +31,10 @@ def print_cases(configfile: Path | None) -> int:
 def _pipeline_cases(config: Config) -> list[tuple[str, str, str]]:
     """Each case that only the workflow runs, with its backend and the filter that selects it."""
     cases = []
-    for suite in config.suites.values():
+    for name, suite in config.suites.items():
         for backend in suite.backends:
-            if isinstance(suite, FusionSuite):
+            if isinstance(suite, FusionSuite) and suite.engine == "llama.cpp":
+                cases.append((f"{name} on {backend}", backend, ""))
+            elif isinstance(suite, FusionSuite):
                 cases += [(model, backend, model) for model in suite.models or ARCHITECTURES]
     return cases

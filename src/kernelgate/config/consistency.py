@@ -59,6 +59,8 @@ def _check_build(name: str, build: Build) -> None:
 def _check_fusion(name: str, suite: FusionSuite) -> None:
     place = ("suites", name, "models")
     _check_names(place, suite.models)
+    if suite.models and suite.engine == "llama.cpp":
+        raise Problem(place, "llama.cpp writes its own models. Narrow them with `only`.")
     for model_name, model in suite.models.items():
         if model.file and (model.architecture or model.options):
             text = "a model from a `file` takes no `architecture` or `options`. Remove them."

@@ -1,5 +1,6 @@
 """Every config key, its type and its default. config/README.md says what each one means."""
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -49,6 +50,16 @@ class Backend(Section):
     conda: str | None = None
     provider: str = "CPUExecutionProvider"
     provider_options: dict[str, str] = field(default_factory=dict)
+    cmake: Words = field(default_factory=list)
+    fusion_device: str | None = None
+    prefix: str | None = None
+    parallel: Annotated[int, Ge(1)] | None = None
+    needs: Literal["Metal"] | None = None
+
+    def obstacle(self) -> str:
+        """Why it cannot run on this system. No hardware is probed."""
+        lacking = self.needs and sys.platform != "darwin"
+        return f"needs {self.needs}, which only macOS has. Run it on a Mac" if lacking else ""
 
 
 @dataclass(kw_only=True)
@@ -97,7 +108,7 @@ class Model(Section):
 @dataclass(kw_only=True)
 class FusionSuite(BaseSuite):
     kind: Literal["fusion"] = "fusion"
-    engine: Literal["onnxruntime"] = "onnxruntime"
+    engine: Literal["onnxruntime", "llama.cpp"] = "onnxruntime"
     models: dict[str, Model] = field(default_factory=dict)
     max_nmse_dev: Bound | None = None
     excused: dict[str, Annotated[str, MinLen(1)]] = field(default_factory=dict)
@@ -119,6 +130,7 @@ class Config(Section):
     base: str | None = None
     machine: str | None = None
     baselines: str = "baselines"
+    llama_cpp: str | None = None
     builds: dict[str, Build] = field(default_factory=dict)
     backends: dict[str, Backend] = field(default_factory=lambda: {"CPU": Backend()})
     suites: dict[str, Suite] = field(default_factory=dict)

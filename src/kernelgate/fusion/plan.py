@@ -5,7 +5,10 @@ import importlib
 from kernelgate.config.schema import FusionSuite
 from kernelgate.jobs import Planner, SuitePlan
 
-ENGINES = {"onnxruntime": "kernelgate.fusion.onnx.plan"}
+ENGINES = {
+    "onnxruntime": "kernelgate.fusion.onnx.plan",
+    "llama.cpp": "kernelgate.fusion.llama.plan",
+}
 
 
 def plan(planner: Planner, name: str, suite: FusionSuite) -> SuitePlan:

@@ -1,8 +1,11 @@
 """The measurements that every fusion engine gives for a model."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from kernelgate.config.schema import FusionSuite
+from kernelgate.params import selected
 from kernelgate.records import Better, Measurement, Status
 
 MODES = ("prefill", "decode")
@@ -34,3 +37,16 @@ class ModelName:
             merged = {"any": counts["decode"]} if len(set(counts.values())) == 1 else counts
             rows += [self.row("count", n, mode, label) for mode, n in merged.items() if n]
         return rows
+
+
+def excuse_for(who: ModelName, suite: FusionSuite) -> Measurement | None:
+    for pattern, reason in suite.excused.items():
+        if selected([pattern], who.model, who.arch):
+            row = who.without_result(Status.SKIPPED, f"excused: {reason}")
+            row.details["excused"] = True
+            return row
+    return None
+
+
+def replay_of(who: ModelName, backend: str) -> str:
+    return shlex.join(["snakemake", f"check_{backend}", "--config", f"only={who.arch}"])

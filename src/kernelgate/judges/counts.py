@@ -83,3 +83,11 @@ def _finding(case: str, old: int, new: int, row: Measurement) -> Finding:
     finding = Finding.of(row, status, message, "counts", expected=old, fails=old != new)
     finding.case, finding.metric, finding.value = case, "count", new
     return finding
+
+
+def ambiguous(rows: Iterable[FusionRow]) -> list[str]:
+    """Architectures that upstream cannot check: it compares every model with a key's last row."""
+    seen: dict[tuple[object, ...], set[int]] = defaultdict(set)
+    for row in rows:
+        seen[row[:4]].add(row.times)
+    return list(dict.fromkeys(str(key[0]) for key, counts in seen.items() if len(counts) > 1))

@@ -1,6 +1,5 @@
 """Timing a kernel against its base: both builds in turn, in several fresh processes."""
 
-import itertools
 import statistics
 from typing import Any
 
@@ -35,10 +34,10 @@ def _compare(spec: dict[str, Any], case: dict[str, Any], log: list[str]) -> Meas
     ]
     options += [word for need in base["needs"] for word in ("--base-need", need)]
     reports: list[native.Report] = []
-    order = itertools.count(1)
 
     def once() -> float:
-        report = native.drive(spec, case, log, *options, "--order", str(next(order)))
+        known = ["--call-ns", str(reports[-1]["median_ns"])] if reports else []
+        report = native.drive(spec, case, log, *options, *known, "--order", str(len(reports) + 1))
         if report["status"] != Status.OK:
             raise _Failed(report)
         reports.append(report)

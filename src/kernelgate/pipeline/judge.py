@@ -46,13 +46,16 @@ def judge() -> None:
     publish(run, rows, judge_rows(run, rows))
 
 
-def judge_rows(run: Run, rows: list[Measurement]) -> Judgement:
+def judge_rows(run: Run, rows: list[Measurement], recording: bool = False) -> Judgement:
     judgement = Judgement([], {})
-    base = next((plan["base"] for plan in run.plans()), None)
+    plans = run.plans()
+    base = next((plan["base"] for plan in plans), None)
     paired = max(1, sum(row.metric == CHANGE and bool(row.samples) for row in rows))
     for backend in run.backends:
         own = [row for row in rows if row.backend == backend]
         work = Judging(run.config, backend, base, run.command(f"record_{backend}"), own, paired)
+        work.facts = {plan["suite"]: plan["facts"] for plan in plans if plan["backend"] == backend}
+        work.recording = recording
         for kind, apply in JUDGES.items():
             try:
                 apply(work)
@@ -62,7 +65,7 @@ def judge_rows(run: Run, rows: list[Measurement]) -> Judgement:
         judgement.proposals[backend] = [proposal for proposal in work.proposals if proposal.changes]
     for finding in judgement.findings:
         if finding.status in (Status.SKIPPED, Status.INCONCLUSIVE):
-            finding.fails, finding.notable = run.config.strict, True
+            finding.fails, finding.notable = run.config.strict and finding.judge != "excused", True
     judgement.findings.sort(key=worst_first)
     return judgement
 

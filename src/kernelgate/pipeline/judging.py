@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from kernelgate import git
 from kernelgate.baselines.document import Proposal
@@ -19,6 +20,10 @@ class Judging:
     rows: list[Measurement]
     # How many cases of the whole run were timed against their base.
     paired_cases: int = 1
+    # By suite: what its plan noted.
+    facts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Whether the proposals will be written by `record`, not offered as a patch.
+    recording: bool = False
     findings: list[Finding] = field(default_factory=list)
     proposals: list[Proposal] = field(default_factory=list)
 

@@ -40,6 +40,7 @@ def plan(output: str, cores: str) -> None:
         "backend": backend,
         "suite": name,
         "names": [name, *made.names],
+        "facts": made.facts,
         "base": base.commit,
         "provenance": provenance,
         "rows": [row.as_dict() for row in made.rows],

@@ -16,7 +16,7 @@ from kernelgate.report.summary import measured_anything
 def record(stamp: str, target: str) -> int:
     run, rows = Run.load(), tables.read_measurements(layout.MEASUREMENTS)
     backends = run.scopes[target]
-    judgement = judge.judge_rows(run, rows)
+    judgement = judge.judge_rows(run, rows, recording=True)
     findings = [finding for finding in judgement.findings if finding.backend in backends]
     refused = [finding for finding in findings if finding.status in NEVER_RECORDED]
     if refused or not measured_anything([row for row in rows if row.backend in backends]):
@@ -31,6 +31,8 @@ def record(stamp: str, target: str) -> int:
     for proposal in proposals:
         diff = unified_diff(proposal, shown(proposal.path).lstrip("/"))
         sys.stdout.write(diff.decode(errors="replace"))
+    for line in terminal.finding_lines([finding for finding in findings if finding.fails], 200):
+        print(line)
     for proposal in proposals:
         write_atomic(proposal.path, proposal.content(), durable=True)
         print(f"Recorded {shown(proposal.path)}")

@@ -73,6 +73,9 @@ class Pipeline:
     def _begin(self, run: Run) -> None:
         import fcntl
 
+        for name in run.named if self._workflow.local_exec else ():
+            if obstacle := self.config.backends[name].obstacle():
+                stop(f"{name} {obstacle}. Nothing was touched.")
         layout.keep_out_of_git(layout.RESULTS)
         layout.keep_out_of_git(Path(".snakemake"))
         layout.WORK.mkdir(exist_ok=True)
@@ -90,6 +93,11 @@ class Pipeline:
     def threads(self, wildcards: Any) -> int:
         """All cores, so that nothing runs beside a timed job."""
         return int(self._workflow.cores) if self._workflow.local_exec else 1
+
+    def share_of_threads(self, wildcards: Any) -> int:
+        """Enough that no more jobs run at once than the backend's device allows."""
+        most = self.config.backends[wildcards.backend].parallel
+        return -(-self.threads(wildcards) // most) if most else 1
 
     def conda_env(self, wildcards: Any) -> str | None:
         """The environment of the job's backend under `--sdm conda`. Other jobs need none."""

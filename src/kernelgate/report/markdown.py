@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from kernelgate.report.grouping import grouped
 from kernelgate.report.summary import Summary, one_line, plain, quantity, title
 
 # GitHub's limit is in characters; staying under it in bytes is safe however they are counted.
@@ -28,7 +29,7 @@ def render(summary: Summary) -> str:
 
 
 def _table(summary: Summary, room: int) -> list[str]:
-    shown = [*summary.failing, *summary.notable]
+    shown = [*grouped(summary.failing), *summary.notable]
     lines = (
         ["| status | case | expected | seen | finding |", "|---|---|--:|--:|---|"] if shown else []
     )

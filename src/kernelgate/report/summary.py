@@ -55,7 +55,8 @@ class Summary:
 
     @functools.cached_property
     def notable(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.notable and not finding.fails]
+        notable = (finding for finding in self.findings if finding.notable and not finding.fails)
+        return sorted(notable, key=lambda f: (f.case != WHOLE_SUITE, f.judge != "excused"))
 
     @functools.cached_property
     def passed(self) -> bool:

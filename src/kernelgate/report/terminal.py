@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kernelgate import layout
 from kernelgate.errors import listing
 from kernelgate.records import NEVER_RECORDED, Finding
+from kernelgate.report.grouping import grouped
 from kernelgate.report.summary import Summary, one_line, title
 
 # Snakemake adds a line or two of its own, and the whole must fit in 25.
@@ -14,19 +15,23 @@ MOST_LINES = 20
 def verdict(summary: Summary) -> list[str]:
     closing = [f"{advice}: {command}" for advice, command in summary.next_steps[:4]]
     closing.append(f"Report: {layout.HTML}")
-    body = finding_lines([*summary.failing, *summary.notable], MOST_LINES - 1 - len(closing))
+    room = MOST_LINES - 1 - len(closing)
+    # However much fails, there is room for what may explain it, such as another device.
+    body = finding_lines(summary.failing, room - min(4, len(summary.notable)))
+    body += finding_lines(summary.notable, room - len(body))
     return [f"{summary.word}: {summary.tally} ({summary.effort})", *body, *closing]
 
 
 def finding_lines(findings: Sequence[Finding], most: int) -> list[str]:
     """Findings with the same message share a line."""
     groups: dict[tuple[str, str], list[Finding]] = {}
+    findings = grouped(findings)
     for finding in findings:
         groups.setdefault((finding.status, finding.message), []).append(finding)
     lines: list[str] = []
     left = len(findings)
     for (status, message), alike in groups.items():
-        names = listing((one_line(title(finding), 80) for finding in alike), 2)
+        names = listing((one_line(title(finding), 80) for finding in alike), 3)
         entry = [f"  {status:<9} {names}: {one_line(message, 400)}"]
         if alike[0].status in NEVER_RECORDED and alike[0].log and len(groups) * 2 <= most:
             entry.append(f"  {'':<9} log: {alike[0].log}")

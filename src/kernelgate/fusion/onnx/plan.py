@@ -2,14 +2,13 @@
 
 import importlib.util
 import os
-import shlex
 from pathlib import Path
 
 from kernelgate import layout
 from kernelgate.config.architectures import ARCHITECTURES
 from kernelgate.config.schema import FusionSuite, Model
 from kernelgate.files import write_atomic
-from kernelgate.fusion.rows import ModelName
+from kernelgate.fusion.rows import ModelName, excuse_for, replay_of
 from kernelgate.hashing import digest
 from kernelgate.jobs import DeviceAbsent, Job, Planner, SuitePlan
 from kernelgate.records import Status
@@ -32,6 +31,9 @@ def plan(planner: Planner, name: str, suite: FusionSuite) -> SuitePlan:
         path = Path(model.file) if model.file else folder / f"{model_name}-{recipe[:12]}.onnx"
         current.add(path.name)
         if not planner.selects(name, model_name):
+            continue
+        if excused := excuse_for(who, suite):
+            result.rows.append(excused)
             continue
         if not model.file and not path.exists():
             _generate(architecture, model, planner.config.seed, path)
@@ -104,9 +106,7 @@ def _job(
         "env": env,
         "timeout": suite.timeout or max(planner.config.timeout, 600),
     }
-    replay = shlex.join(
-        ["snakemake", f"check_{planner.backend_name}", "--config", f"only={who.arch}"]
-    )
+    replay = replay_of(who, planner.backend_name)
     return Job(
         who.model,
         "kernelgate.fusion.onnx.job",

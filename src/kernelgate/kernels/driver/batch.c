@@ -1,7 +1,9 @@
 /* The memory of a batch of calls: laid out, poisoned and guarded before, checked after.
  *
  * Packed batches are the timed ones, with guard bytes between buffers. A fenced batch is one call
- * whose buffers each end, or start, at memory that faults on any access: that catches reads too. */
+ * whose buffers each end, or start, at memory that faults on any access: that catches reads too.
+ * A sealed batch is one timed call whose large inputs are read-only, which spares copying and
+ * comparing them for every call. */
 #define _DEFAULT_SOURCE
 #define _DARWIN_C_SOURCE
 #include "kernelgate.h"
@@ -14,6 +16,7 @@
 
 #define GUARD 64
 #define FENCE ((uint64_t)1 << 20)
+#define WARM_BYTES 65536
 #define NO_SEED UINT64_MAX
 
 typedef struct {
@@ -33,10 +36,13 @@ struct kg_batch {
     const kg_case *c;
     enum kg_placement placement;
     region shared;
+    uint64_t used;
     column columns[KG_MAX_ARGS];
     kg_frame *frames;
     uint64_t *frame_seed; /* the seed that each frame, and each input lane, is set up for */
     uint64_t *lane_seed, lanes;
+    uint64_t sealed_calls, turn; /* which seed is in which lane moves on by turns */
+    volatile bool sealed;
     bool scratch_ready;
     /* Per seed and buffer, the last output that passed: most kernels repeat it bit for bit. */
     unsigned char **accepted;
@@ -71,6 +77,14 @@ static uint64_t largest(const kg_case *c, uint64_t index) {
     return most;
 }
 
+static bool is_fenced(const kg_batch *batch) {
+    return batch->placement == KG_FENCE_AFTER || batch->placement == KG_FENCE_BEFORE;
+}
+
+static bool is_sealable(const kg_batch *batch, uint64_t role) {
+    return batch->placement == KG_SEALED && role == KG_INPUT;
+}
+
 bool kg_scratch_is_fixed(const kg_case *c) {
     const kg_buffer *b = kg_buffers(c, 0);
     for (uint64_t i = 0; i < c->buffers; i++)
@@ -98,15 +112,20 @@ kg_batch *kg_batch_new(const kg_case *c, uint64_t capacity, enum kg_placement pl
         for (uint64_t at = 0; at < sizeof col->pattern; at++) col->pattern[at] = word[at % 4];
         col->copies = role == KG_INPUT ? lanes : role == KG_SCRATCH ? 1 : capacity;
         col->stride = role == KG_RETURN ? 0 : round_up(largest(c, i) + GUARD, step);
-        offsets[i] = total;
-        total += col->copies * col->stride + step;
-        if (placement != KG_PACKED && role != KG_RETURN) col->own = fenced_region(col->stride);
+        if (is_sealable(batch, role)) {
+            col->copies = c->seeds;
+            col->own = fenced_region(step + col->copies * col->stride);
+            col->first = col->own.start + step;
+        } else if (is_fenced(batch) && role != KG_RETURN) {
+            col->own = fenced_region(col->stride);
+        } else {
+            offsets[i] = total;
+            total += col->copies * col->stride + step;
+        }
     }
-    if (placement == KG_PACKED) {
-        batch->shared = fenced_region(total);
-        for (uint64_t i = 0; i < c->buffers; i++)
-            batch->columns[i].first = batch->shared.start + offsets[i];
-    }
+    batch->shared = fenced_region(batch->used = total);
+    for (uint64_t i = 0; i < c->buffers; i++)
+        if (!batch->columns[i].own.start) batch->columns[i].first = batch->shared.start + offsets[i];
     return batch;
 }
 
@@ -125,7 +144,9 @@ typedef struct {
 
 static extent extent_of(const kg_batch *batch, const kg_buffer *b, uint64_t index, uint64_t slot) {
     const column *col = &batch->columns[index];
-    if (batch->placement == KG_PACKED) {
+    if (!is_fenced(batch)) {
+        if (is_sealable(batch, b->role))
+            slot = (uint64_t)(b - kg_buffers(batch->c, 0)) / batch->c->buffers + batch->turn;
         unsigned char *data = col->first + (slot < col->copies ? slot : slot % col->copies) * col->stride;
         return (extent){data - GUARD, data, data + b->bytes, data + b->bytes + GUARD};
     }
@@ -173,16 +194,43 @@ static void set_up_frame(kg_batch *batch, uint64_t slot, uint64_t seed) {
     batch->frame_seed[slot] = seed;
 }
 
+static void protect(const kg_batch *batch, int access) {
+    for (uint64_t i = 0; i < batch->c->buffers; i++) {
+        region r = batch->columns[i].own;
+        if (r.start) mprotect(r.start, r.size, access);
+    }
+}
+
+/* After 0, 1, 2, 4... rounds of the seeds, each moves to another's address. */
+static void seal_inputs(kg_batch *batch) {
+    const kg_case *c = batch->c;
+    uint64_t calls = batch->sealed_calls++, rounds = calls / c->seeds;
+    if (calls % c->seeds || rounds & (rounds - 1)) return;
+    protect(batch, PROT_READ | PROT_WRITE);
+    batch->turn++, batch->frame_seed[0] = NO_SEED;
+    for (uint64_t i = 0; i < c->seeds * c->buffers; i++)
+        if (kg_buffers(c, 0)[i].role == KG_INPUT) fill(batch, kg_buffers(c, 0) + i, i % c->buffers, 0);
+    protect(batch, PROT_READ);
+    batch->sealed = true;
+}
+
+/* Copying pulls its source into the cache too. Reading the buffers once more puts them last. */
+static void warm(const kg_batch *batch) {
+    if (batch->placement != KG_PACKED || batch->shared.size > WARM_BYTES) return;
+    for (uint64_t at = 0; at < batch->used; at += 64) (void)((volatile char *)batch->shared.start)[at];
+}
+
 /* Seeds go round with the calls, so the same addresses keep getting other inputs. */
 kg_frame *kg_batch_prepare(kg_batch *batch, uint64_t first_call, uint64_t count) {
     const kg_case *c = batch->c;
+    if (batch->placement == KG_SEALED) seal_inputs(batch);
     for (uint64_t slot = 0; slot < count; slot++) {
         uint64_t seed = (first_call + slot) % c->seeds;
         bool new_inputs = slot < c->seeds && batch->lane_seed[slot] != seed;
         if (batch->frame_seed[slot] != seed) set_up_frame(batch, slot, seed);
         for (uint64_t i = 0; i < c->buffers; i++) {
             const kg_buffer *b = kg_buffers(c, seed) + i;
-            bool due = b->role == KG_INPUT     ? new_inputs
+            bool due = b->role == KG_INPUT     ? new_inputs && batch->placement != KG_SEALED
                        : b->role == KG_SCRATCH ? slot == 0 && !batch->scratch_ready
                                                : b->role != KG_RETURN;
             if (due) fill(batch, b, i, slot);
@@ -190,7 +238,8 @@ kg_frame *kg_batch_prepare(kg_batch *batch, uint64_t first_call, uint64_t count)
         if (new_inputs) batch->lane_seed[slot] = seed;
     }
     /* Scratch memory is poisoned for each fenced call; timed calls find what the last one left. */
-    batch->scratch_ready = batch->placement == KG_PACKED && kg_scratch_is_fixed(c);
+    batch->scratch_ready = !is_fenced(batch) && kg_scratch_is_fixed(c);
+    warm(batch);
     return batch->frames;
 }
 
@@ -234,6 +283,7 @@ static void check_buffer(kg_batch *batch, const kg_buffer *b, uint64_t index, ui
         return;
     }
     if (slot >= col->copies) return; /* shared with an earlier call of the batch */
+    if (is_sealable(batch, b->role) && batch->sealed) return;
     extent e = extent_of(batch, b, index, slot);
     kg_mismatch found;
     if (b->role == KG_OUTPUT || b->role == KG_INOUT) check_values(batch, b, e.data, call);
@@ -255,28 +305,32 @@ void kg_batch_validate(kg_batch *batch, uint64_t first_call, uint64_t count) {
 
 /* Take a fenced call's buffers away for a moment: a thread that is still at work faults. */
 void kg_batch_expect_quiet(kg_batch *batch) {
-    for (int closed = 1; closed >= 0; closed--) {
-        for (uint64_t i = 0; i < batch->c->buffers; i++) {
-            region r = batch->columns[i].own;
-            if (r.start) mprotect(r.start, r.size, closed ? PROT_NONE : PROT_READ | PROT_WRITE);
-        }
-        if (closed) usleep(500);
-    }
+    protect(batch, PROT_NONE);
+    usleep(500);
+    protect(batch, PROT_READ | PROT_WRITE);
 }
 
-/* Fails the call if a faulting address lies in or beside one of its buffers. */
-void kg_batch_blame_fault(const kg_batch *batch, const void *address, uint64_t call) {
+/* Fails the call if a faulting address lies in or beside one of its buffers. A write to a sealed
+ * input may go ahead, which returns true: the inputs are then compared after each call. */
+bool kg_batch_handle_fault(kg_batch *batch, const void *address, uint64_t call) {
     const unsigned char *at = address;
     for (uint64_t i = 0; i < batch->c->buffers; i++) {
         const kg_buffer *b = kg_buffers(batch->c, call % batch->c->seeds) + i;
         region r = batch->columns[i].own;
         if (!r.start || at < r.start - FENCE || at >= r.start + r.size + FENCE) continue;
-        if (at >= r.start && at < r.start + r.size)
+        bool inside = at >= r.start && at < r.start + r.size;
+        if (inside && batch->placement == KG_SEALED) {
+            protect(batch, PROT_READ | PROT_WRITE);
+            batch->sealed = false;
+            return true;
+        }
+        if (inside)
             kg_fail_call(batch->c, KG_WRONG, call,
                          "argument %" PRIu64 ": still in use by another thread after the return",
                          b->position);
         out_of_bounds(batch, b, extent_of(batch, b, i, 0), at, call, "read or wrote");
     }
+    return false;
 }
 
 const void *kg_batch_output(const kg_batch *batch, const kg_buffer *b, uint64_t index) {

@@ -68,6 +68,7 @@ extern const kg_entry kg_entries[];
 
 typedef struct {
     double seconds, timeout;
+    double call_seconds; /* as an earlier process of the same pairing found it */
     uint64_t min_calls, order_seed;
     const char *capture; /* write one call's outputs a seed to this file, and check no values */
     kg_code base;        /* with a library: time both builds in turn */
@@ -129,7 +130,7 @@ kg_function kg_load(const kg_case *c, const kg_code *code, bool isolated);
 bool kg_has_feature(unsigned leaf, unsigned subleaf, int reg, int bit, unsigned state);
 
 /* batch.c: the memory of a run of calls, each with outputs of its own. */
-enum kg_placement { KG_PACKED, KG_FENCE_AFTER, KG_FENCE_BEFORE };
+enum kg_placement { KG_PACKED, KG_SEALED, KG_FENCE_AFTER, KG_FENCE_BEFORE };
 typedef struct kg_batch kg_batch;
 bool kg_scratch_is_fixed(const kg_case *c);
 kg_batch *kg_batch_new(const kg_case *c, uint64_t capacity, enum kg_placement placement);
@@ -138,7 +139,7 @@ kg_frame *kg_batch_prepare(kg_batch *batch, uint64_t first_call, uint64_t count)
 void kg_batch_forget_inputs(kg_batch *batch);
 void kg_batch_validate(kg_batch *batch, uint64_t first_call, uint64_t count);
 void kg_batch_expect_quiet(kg_batch *batch);
-void kg_batch_blame_fault(const kg_batch *batch, const void *address, uint64_t call);
+bool kg_batch_handle_fault(kg_batch *batch, const void *address, uint64_t call);
 const void *kg_batch_output(const kg_batch *batch, const kg_buffer *b, uint64_t index);
 
 /* samples.c */

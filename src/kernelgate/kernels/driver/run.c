@@ -10,16 +10,17 @@
 #include <stdlib.h>
 
 #define MAX_BATCH 256
-#define CACHE_BYTES 12288 /* a batch's outputs should stay in the first-level cache */
+#define CACHE_BYTES 24576 /* a batch should stay in the first-level cache */
+#define SEAL_FROM_BYTES 262144 /* copying inputs this large would not leave them in cache */
 
 static const kg_case *c;
 static kg_function functions[2];
-static kg_batch *volatile fenced;
+static kg_batch *volatile watched;
 static double clock_cost, clock_tick;
 
 static void on_fault(int number, siginfo_t *info, void *context) {
     (void)context;
-    if (fenced) kg_batch_blame_fault(fenced, info->si_addr, kg_call_in_progress());
+    if (watched && kg_batch_handle_fault(watched, info->si_addr, kg_call_in_progress())) return;
     signal(number, SIG_DFL); /* not ours: crash, and let the supervisor say so */
     raise(number);
 }
@@ -77,25 +78,31 @@ static double run_fenced(uint64_t side, double budget, bool wait_for_threads) {
     double quickest = INFINITY;
     for (int placement = KG_FENCE_AFTER; placement <= KG_FENCE_BEFORE; placement++) {
         double until = kg_now() + budget / 2;
-        kg_batch *batch = fenced = kg_batch_new(c, 1, (enum kg_placement)placement);
+        kg_batch *batch = watched = kg_batch_new(c, 1, (enum kg_placement)placement);
         uint64_t calls = 0;
         do quickest = fmin(quickest, run_batch(batch, side, 1));
         while (++calls < c->seeds && kg_now() < until);
         if (wait_for_threads) kg_batch_expect_quiet(batch);
-        fenced = NULL;
+        watched = NULL;
         kg_batch_free(batch);
     }
     return quickest;
 }
 
-/* Long enough to dwarf the clock; beyond that, only as far as the outputs stay in cache. */
-static uint64_t batch_size(double call_seconds) {
-    const kg_buffer *b = kg_buffers(c, 0);
-    double written = 192, shortest = fmax(1e-6, 25 * clock_tick);
-    if (!kg_scratch_is_fixed(c)) return 1; /* the calls of a batch share it, guards and all */
+static double bytes_of(enum kg_role role) {
+    double bytes = 0;
     for (uint64_t i = 0; i < c->buffers; i++)
-        if (b[i].role == KG_OUTPUT || b[i].role == KG_INOUT) written += (double)b[i].bytes + 64;
-    double wanted = fmax(shortest / call_seconds, fmin(4 * shortest / call_seconds, CACHE_BYTES / written));
+        if (kg_buffers(c, 0)[i].role == role) bytes += (double)kg_buffers(c, 0)[i].bytes + 64;
+    return bytes;
+}
+
+/* Long enough to dwarf the clock; beyond that, only as far as the buffers stay in cache. */
+static uint64_t batch_size(double call_seconds) {
+    if (!kg_scratch_is_fixed(c)) return 1; /* the calls of a batch share it, guards and all */
+    double written = 192 + bytes_of(KG_OUTPUT) + bytes_of(KG_INOUT);
+    double least = fmax(4e-7, 15 * clock_tick) / call_seconds;
+    double fitting = (CACHE_BYTES - (double)c->seeds * bytes_of(KG_INPUT)) / written;
+    double wanted = fmax(least, fmin(10 * least, fitting));
     uint64_t size = (uint64_t)fmax(1, fmin(MAX_BATCH, fmin(wanted, 0x1p26 / written)));
     return size > 1 && size % c->seeds == 0 ? size + 1 : size; /* so each lane gets each seed */
 }
@@ -135,7 +142,8 @@ static void time_pairs(kg_batch *batch, uint64_t size, uint64_t *lot) {
 
 static void run_timed(const kg_options *options, int sides, uint64_t size, double until) {
     kg_result *s = kg_state;
-    kg_batch *batch = kg_batch_new(c, size, KG_PACKED);
+    bool seal = sides == 1 && size == 1 && bytes_of(KG_INPUT) >= SEAL_FROM_BYTES;
+    kg_batch *batch = watched = kg_batch_new(c, size, seal ? KG_SEALED : KG_PACKED);
     uint64_t lot = options->order_seed, enough = options->min_calls;
     if (enough < c->seeds) enough = c->seeds;
     /* The first use of new memory pays for its page faults. */
@@ -144,6 +152,8 @@ static void run_timed(const kg_options *options, int sides, uint64_t size, doubl
     while (sides == 2 && s->calls[KG_CURRENT] != s->calls[KG_BASE])
         run_batch(batch, s->calls[KG_BASE] < s->calls[KG_CURRENT], 1);
     double before, after = kg_now();
+    /* A pairing spends at least as long on timing as it took to get here. */
+    if (sides == 2) until = fmax(until, after + fmin(after, 4 * options->seconds));
     do {
         before = after;
         if (sides == 2)
@@ -152,13 +162,14 @@ static void run_timed(const kg_options *options, int sides, uint64_t size, doubl
             kg_add_sample(&s->times[KG_CURRENT], 1e9 * run_batch(batch, KG_CURRENT, size));
         after = kg_now();
     } while (after + (after - before) / 2 < until || s->calls[KG_CURRENT] < enough);
+    watched = NULL;
     kg_batch_free(batch);
 }
 
 static void capture(const char *path) {
     FILE *file = fopen(path, "wb");
     if (!file) kg_fail(KG_ERROR, "cannot write %s", path);
-    kg_batch *batch = fenced = kg_batch_new(c, 1, KG_FENCE_AFTER);
+    kg_batch *batch = watched = kg_batch_new(c, 1, KG_FENCE_AFTER);
     for (uint64_t seed = 0; seed < c->seeds; seed++) {
         run_batch(batch, KG_CURRENT, 1);
         for (uint64_t i = 0; i < c->buffers; i++) {
@@ -189,11 +200,14 @@ void kg_run(const kg_entry *entry, const kg_options *options) {
     if (options->capture) {
         capture(options->capture);
     } else {
-        for (int side = 0; side < sides; side++)
+        /* Of the many short processes of a pairing, the first does the fenced calls for all. */
+        bool fences = options->order_seed <= 1;
+        for (int side = 0; fences && side < sides; side++)
             estimate = fmin(estimate, run_fenced((uint64_t)side, share, true));
+        if (!fences) estimate = options->call_seconds;
         uint64_t size = calibrate(sides, estimate, share);
         run_timed(options, sides, size, start + options->seconds);
-        if (estimate < share / 8) run_fenced(KG_CURRENT, share / 2, false);
+        if (sides == 1 && estimate < share / 8) run_fenced(KG_CURRENT, share / 2, false);
     }
     s->seconds = kg_now() - start;
     s->status = KG_OK;

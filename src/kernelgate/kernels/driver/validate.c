@@ -92,8 +92,18 @@ static bool is_gap(const kg_case *c, const kg_buffer *b, uint64_t index) {
     return b->where_at && !KG_AT(c, b->where_at)[index];
 }
 
+/* The common case, with no work for each element but the comparison. False decides nothing. */
+static bool plain_floats_match(const kg_buffer *b, const float *actual, const float *expected) {
+    if (b->dtype != KG_F32 || b->where_at) return false;
+    bool all = true;
+    for (uint64_t i = 0; i < b->bytes / sizeof *actual; i++)
+        all &= fabs((double)actual[i] - expected[i]) - b->rtol * fabs((double)expected[i]) <= b->atol;
+    return all;
+}
+
 bool kg_values_match(const kg_case *c, const kg_buffer *b, const void *actual, kg_mismatch *found) {
     const void *expected = KG_AT(c, b->expected_at);
+    if (b->role != KG_RETURN && plain_floats_match(b, actual, expected)) return true;
     found->count = 0;
     for (uint64_t i = 0; i < b->bytes / width[b->dtype]; i++) {
         uint64_t bits = bits_at(actual, b->dtype, i);

@@ -1,0 +1,57 @@
+"""Moved fusion counts as a reviewer needs them: the common changes, then the odd rows."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kernelgate.errors import listing
+from kernelgate.records import Finding
+
+_LEAST_IN_GROUP = 2
+
+
+def grouped(findings: Sequence[Finding]) -> list[Finding]:
+    """One finding stands for each group, in the place of its first member."""
+    alike: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
+    for finding in filter(_is_moved_count, findings):
+        alike[
+            finding.backend, finding.case.split("/", 1)[1], finding.expected, finding.value
+        ].append(finding)
+    groups = [group for group in alike.values() if len(_architectures(group)) >= _LEAST_IN_GROUP]
+    if not groups:
+        return list(findings)
+    odd = [
+        f for group in alike.values() if len(_architectures(group)) < _LEAST_IN_GROUP for f in group
+    ]
+    first = next(index for index, finding in enumerate(findings) if _is_moved_count(finding))
+    return [
+        *findings[:first],
+        *map(_for_group, sorted(groups, key=len, reverse=True)),
+        *(dataclasses.replace(f, message=f"unlike the rest, {f.message}") for f in odd),
+        *(finding for finding in findings[first:] if not _is_moved_count(finding)),
+    ]
+
+
+def _is_moved_count(finding: Finding) -> bool:
+    return finding.judge == "counts" and finding.expected != finding.value
+
+
+def _architectures(group: list[Finding]) -> list[str]:
+    models = (finding.case.partition("/")[0] for finding in group)
+    return list(dict.fromkeys(re.sub("-(dense|moe)$", "", model) for model in models))
+
+
+def _for_group(group: list[Finding]) -> Finding:
+    first, names = group[0], _architectures(group)
+    _, mode, label = first.case.split("/", 2)
+    old, new = int(first.expected or 0), int(first.value or 0)
+    if not new:
+        what = f"is no longer matched (expected {old})"
+    elif not old:
+        what = f"has no baseline row (expected 0) and fires {new} times"
+    else:
+        what = f"{'fell' if new < old else 'rose'} from {old} to {new}"
+    during = "" if mode == "any" else f" during {mode}"
+    message = f"{label} {what} in {len(names)} architectures{during}: {listing(names, 4)}"
+    return dataclasses.replace(first, case=label, message=message)

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.16)
+project(stand_in NONE)
+
+foreach(program test-llama-archs test-fusion)
+    add_custom_target(${program}
+        ${CMAKE_COMMAND} -E make_directory ${CMAKE_BINARY_DIR}/bin
+        COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_SOURCE_DIR}/stand_in.py ${CMAKE_BINARY_DIR}/bin/${program}
+        COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_SOURCE_DIR}/backend.json ${CMAKE_BINARY_DIR}/bin/libggml-metal.dylib
+        VERBATIM)
+endforeach()
