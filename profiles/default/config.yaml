@@ -6,5 +6,3 @@ rerun-triggers: mtime
 rerun-incomplete: true
 # kernelgate takes a lock of its own, which a killed run does not leave behind.
 nolock: true
-# Snakemake waits out one such span before it exits; the default is a second.
-max-jobs-per-timespan: 100/20ms

@@ -76,6 +76,9 @@ class Pipeline:
         for name in run.named if self._workflow.local_exec else ():
             if obstacle := self.config.backends[name].obstacle():
                 stop(f"{name} {obstacle}. Nothing was touched.")
+        if self._workflow.local_exec:
+            # There is no queue to protect, and the limiter's timer delays every exit by a second.
+            self._workflow.scheduling_settings.max_jobs_per_timespan = None
         layout.keep_out_of_git(layout.RESULTS)
         layout.keep_out_of_git(Path(".snakemake"))
         layout.WORK.mkdir(exist_ok=True)

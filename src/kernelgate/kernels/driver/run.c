@@ -140,20 +140,21 @@ static void time_pairs(kg_batch *batch, uint64_t size, uint64_t *lot) {
     }
 }
 
-static void run_timed(const kg_options *options, int sides, uint64_t size, double until) {
+static void run_timed(const kg_options *options, int sides, uint64_t size, double start) {
     kg_result *s = kg_state;
+    double until = start + options->seconds;
     bool seal = sides == 1 && size == 1 && bytes_of(KG_INPUT) >= SEAL_FROM_BYTES;
     kg_batch *batch = watched = kg_batch_new(c, size, seal ? KG_SEALED : KG_PACKED);
     uint64_t lot = options->order_seed, enough = options->min_calls;
     if (enough < c->seeds) enough = c->seeds;
     /* The first use of new memory pays for its page faults. */
-    if (sides == 2 || kg_now() < until / 2)
+    if (sides == 2 || kg_now() < (start + until) / 2)
         for (int side = 0; side < sides; side++) run_batch(batch, (uint64_t)side, size);
     while (sides == 2 && s->calls[KG_CURRENT] != s->calls[KG_BASE])
         run_batch(batch, s->calls[KG_BASE] < s->calls[KG_CURRENT], 1);
     double before, after = kg_now();
     /* A pairing spends at least as long on timing as it took to get here. */
-    if (sides == 2) until = fmax(until, after + fmin(after, 4 * options->seconds));
+    if (sides == 2) until = fmax(until, after + fmin(after - start, 4 * options->seconds));
     do {
         before = after;
         if (sides == 2)
@@ -206,7 +207,7 @@ void kg_run(const kg_entry *entry, const kg_options *options) {
             estimate = fmin(estimate, run_fenced((uint64_t)side, share, true));
         if (!fences) estimate = options->call_seconds;
         uint64_t size = calibrate(sides, estimate, share);
-        run_timed(options, sides, size, start + options->seconds);
+        run_timed(options, sides, size, start);
         if (sides == 1 && estimate < share / 8) run_fenced(KG_CURRENT, share / 2, false);
     }
     s->seconds = kg_now() - start;
