@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define MAX_BATCH 256
+#define ENOUGH_PAIRS 32
 #define CACHE_BYTES 24576 /* a batch should stay in the first-level cache */
 #define SEAL_FROM_BYTES 262144 /* copying inputs this large would not leave them in cache */
 
@@ -153,8 +154,8 @@ static void run_timed(const kg_options *options, int sides, uint64_t size, doubl
     while (sides == 2 && s->calls[KG_CURRENT] != s->calls[KG_BASE])
         run_batch(batch, s->calls[KG_BASE] < s->calls[KG_CURRENT], 1);
     double before, after = kg_now();
-    /* A pairing spends at least as long on timing as it took to get here. */
-    if (sides == 2) until = fmax(until, after + fmin(after - start, 4 * options->seconds));
+    /* A median of few pairs is noisy and still cold, so a slow kernel's process runs longer. */
+    double latest = after + 4 * options->seconds;
     do {
         before = after;
         if (sides == 2)
@@ -162,6 +163,8 @@ static void run_timed(const kg_options *options, int sides, uint64_t size, doubl
         else
             kg_add_sample(&s->times[KG_CURRENT], 1e9 * run_batch(batch, KG_CURRENT, size));
         after = kg_now();
+        if (sides == 2 && s->log_ratios[0].offered < ENOUGH_PAIRS)
+            until = fmax(until, fmin(latest, after + (after - before)));
     } while (after + (after - before) / 2 < until || s->calls[KG_CURRENT] < enough);
     watched = NULL;
     kg_batch_free(batch);
