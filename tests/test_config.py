@@ -67,6 +67,6 @@ def test_shipped_configs_are_valid(path, monkeypatch):
 
 def test_the_reference_describes_every_key():
     reference = (ROOT / "config/README.md").read_text()
-    sections = [*schema.Section.__subclasses__(), *schema.BaseSuite.__subclasses__()]
+    sections = [*schema.Section.__subclasses__(), *schema.SUITE_KINDS.values()]
     keys = {field.name for section in sections for field in dataclasses.fields(section)}
     assert {key for key in keys if f"`{key}`" not in reference} == set()

@@ -1,5 +1,6 @@
 """The two records that carry all data: runners make measurements, judges make findings."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -55,6 +56,10 @@ class Measurement:
     fresh: bool = True
     # commit, machine, compiler, seed, date, and the cache key of the job that measured it.
     provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_usable(self) -> bool:
+        return self.status == Status.OK and self.value is not None and math.isfinite(self.value)
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__}
@@ -115,6 +120,15 @@ class Finding:
         )
 
 
+def best_of(tries: Sequence[Measurement]) -> Measurement:
+    """A timing is slow only if it is so again, but what went wrong once stands."""
+    for row in tries:
+        if not row.is_usable:
+            return row
+    choose = max if tries[0].better == "higher" else min
+    return choose(tries, key=lambda row: row.value or 0)
+
+
 def worst_first(finding: Finding) -> tuple[bool, int]:
     return not finding.fails, SEVERITY[finding.status]
 
@@ -134,3 +148,16 @@ class FusionRow(NamedTuple):
         return cls(
             params["arch"], params["moe"], params["mode"], params["label"], int(row.value or 0)
         )
+
+
+class Limit(NamedTuple):
+    """One row of a threshold baseline. The sign of `relative` is the direction: above zero, lower
+    is better. With none, a move either way counts."""
+
+    case: str
+    metric: str
+    value: float
+    relative: float | None
+    absolute: float
+    network: str = ""
+    subtype: str = ""

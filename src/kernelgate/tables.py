@@ -44,7 +44,7 @@ def read_table(path: Path, columns: list[str] | None = None) -> Any:
                 raise UserError(f"{shown(path)}: this file is {origin}.")
             return file.read(columns)
     except (OSError, pa.ArrowException) as error:
-        raise UserError(f"{shown(path)}: cannot be read ({error}). Make it again.") from None
+        raise UserError(f"{shown(path)}: cannot be read ({error}). Delete it.") from None
 
 
 def write_measurements(path: Path, rows: Sequence[Measurement]) -> None:
@@ -77,16 +77,17 @@ def _table(records: Sequence[Record], kind: type[Record]) -> Any:
 
 
 def _records(table: Any, kind: type[Record]) -> list[Record]:
-    columns = [_column(table[field.name], field.name) for field in dataclasses.fields(kind)]
+    columns = [column_values(table, field.name) for field in dataclasses.fields(kind)]
     return list(map(kind, *columns))
 
 
-def _column(column: Any, name: str) -> list[Any]:
+def column_values(table: Any, name: str) -> list[Any]:
     """Equal values come back as one object: a million rows hold few different strings."""
+    column = table[name]
     if name == "samples":
         lengths = column.combine_chunks().value_lengths().to_pylist()
         return [column[i].as_py() if length else () for i, length in enumerate(lengths)]
-    if name in _TYPES:
+    if column.type != pa.string():
         return list(column.to_pylist())
     coded = column.combine_chunks().dictionary_encode()
     convert = json.loads if name in _JSON else Status if name == "status" else str

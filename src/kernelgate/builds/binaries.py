@@ -1,5 +1,6 @@
 """What is in a binary: its code and data apart from debug information, and what it loads."""
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -76,6 +77,14 @@ def is_shared(path: Path) -> bool:
     return (head[:4], head[16:17]) == (b"\x7fELF", b"\3") or (
         head[:4] == b"\xcf\xfa\xed\xfe" and head[12:13] in (b"\6", b"\x08")
     )
+
+
+def is_linked(path: Path) -> bool:
+    """An ELF executable or shared library."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        head = file.read(20)
+        return head[:4] == b"\x7fELF" and head[16:17] in (b"\2", b"\3")
+    return False
 
 
 def defined_symbols(path: Path) -> list[str]:

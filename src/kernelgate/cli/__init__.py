@@ -84,6 +84,50 @@ def export(
 
 
 @app.command()
+def read(
+    file: Annotated[Path, typer.Argument(help="A benchmark's output, or a folder of row files.")],
+    json: Json = False,
+    format: Annotated[str | None, typer.Option(help="Told from the content by default.")] = None,
+) -> None:
+    """Show the measurements in a file. Needs no project."""
+    from kernelgate.cli.reading import print_file
+
+    print_file(file, json, format)
+
+
+@app.command()
+def compare(
+    files: Annotated[list[Path], typer.Argument(metavar="BASE... CURRENT")],
+    expression: Annotated[
+        str | None, typer.Option(help="What must hold of v, v_mean and v_stddev.")
+    ] = None,
+    patch: Annotated[Path | None, typer.Option(help="Write a patch that updates BASE.")] = None,
+    threshold: Annotated[
+        float, typer.Option(min=0, max=1, help="The tolerance, where BASE has none of its own.")
+    ] = 0.05,
+    report_only: Annotated[bool, typer.Option("--report-only", help="Exit 0 whatever moved.")] = False,
+    json: Json = False,
+) -> None:
+    """Judge the last file against the others. Needs no project."""
+    from kernelgate.cli.compare import Options, compare_files
+
+    options = Options(expression, patch, threshold, report_only, json)
+    raise typer.Exit(compare_files(files[:-1], files[-1], options))
+
+
+@app.command("import-history")
+def import_history(
+    folder: Annotated[Path, typer.Argument(help="Reports with a date such as 2020_03_16 in their names.")],
+    suite: Annotated[str, typer.Option(help="The command suite that now produces them.")],
+    configfile: ConfigFile = None,
+) -> None:
+    """Add a folder of dated reports to the history store."""
+    from kernelgate.cli import reading
+
+    reading.import_history(folder, suite, configfile)
+
+
+@app.command()
 def prune(
     days: Annotated[float, typer.Option(min=0, help="Keep what was used this recently.")] = 30,
 ) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from kernelgate.cli import project
 from kernelgate.config.architectures import ARCHITECTURES
-from kernelgate.config.schema import Config, FusionSuite
+from kernelgate.config.schema import CommandSuite, Config, FusionSuite
+from kernelgate.params import case_name, grid
 
 
 def print_cases(configfile: Path | None) -> int:
@@ -37,4 +38,7 @@ def _pipeline_cases(config: Config) -> list[tuple[str, str, str]]:
                 cases.append((f"{name} on {backend}", backend, ""))
             elif isinstance(suite, FusionSuite):
                 cases += [(model, backend, model) for model in suite.models or ARCHITECTURES]
+            elif isinstance(suite, CommandSuite):
+                names = (case_name(name, point) for point in grid(suite.params))
+                cases += [(case, backend, f"[{case!r}]" if "," in case else case) for case in names]
     return cases

@@ -1,10 +1,13 @@
 """What must hold between the keys of a config that is otherwise well formed."""
 
+import contextlib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
+from kernelgate import expressions
+from kernelgate.params import grid
 from kernelgate.config.architectures import check_options
-from kernelgate.config.schema import Build, Config, FusionSuite
+from kernelgate.config.schema import Build, CommandSuite, Config, FigureSuite, FusionSuite
 from kernelgate.errors import UserError, suggestion
 
 # These names end up in file names, targets and baseline rows.
@@ -32,6 +35,10 @@ def check_consistency(config: Config) -> None:
             _check_known(("suites", name, "backends"), wanted, config.backends)
         if isinstance(suite, FusionSuite):
             _check_fusion(name, suite)
+        else:
+            _check_expressions(name, suite)
+        if isinstance(suite, CommandSuite):
+            _check_command(name, suite, config)
     for name in config.backends:
         fusion = [n for n, suite in config.suites_on(name).items() if suite.kind == "fusion"]
         if len(fusion) > 1:
@@ -65,8 +72,33 @@ def _check_fusion(name: str, suite: FusionSuite) -> None:
         if model.file and (model.architecture or model.options):
             text = "a model from a `file` takes no `architecture` or `options`. Remove them."
             raise Problem((*place, model_name), text)
-        try:
-            if not model.file:
+        if not model.file:
+            with _at(*place, model_name):
                 check_options(model.architecture or model_name, model.options)
-        except UserError as error:
-            raise Problem((*place, model_name), str(error)) from None
+
+
+def _check_expressions(name: str, suite: FigureSuite) -> None:
+    for key, text in suite.expressions.items():
+        with _at("suites", name, "expressions", key):
+            if not key.endswith("_expression"):
+                raise UserError("the key must be base_expression or <metric>_expression.")
+            expressions.parse(text)
+    if suite.min_count > suite.window:
+        raise Problem(("suites", name, "min_count"), "it is more than `window`. Lower it.")
+
+
+def _check_command(name: str, suite: CommandSuite, config: Config) -> None:
+    if suite.build:
+        _check_known(("suites", name, "build"), suite.build, config.builds)
+    with _at("suites", name, "params"):
+        values = [value for point in grid(suite.params) for value in point.values()]
+        if not all(isinstance(value, str | int | float) for value in values):
+            raise UserError("a value must be a number or text. Put it in quotes.")
+
+
+@contextlib.contextmanager
+def _at(*place: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise Problem(place, str(error)) from None

@@ -122,7 +122,8 @@ def _tidied(value: Any, kind: Any, place: Place) -> Any:
     if kind == Suite:
         return _tidied(value, _suite_kind(value, place), place)
     if origin in (UnionType, typing.Union):
-        return value if value is None else _tidied(value, inner[0], place)
+        optional = value is not None and inner[1] is type(None)
+        return _tidied(value, inner[0], place) if optional else value
     if origin is Annotated:
         return _tidied(_listed(value, inner[1:], place), inner[0], place)
     if origin is list and isinstance(value, list):

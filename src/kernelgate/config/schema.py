@@ -1,13 +1,17 @@
 """Every config key, its type and its default. config/README.md says what each one means."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from annotated_types import Ge, Gt, Le, MinLen
+from annotated_types import Ge, Gt, Le, Lt, MinLen
 
+from kernelgate.layout import keep_out_of_git
 from kernelgate.params import selected
+
+DEFAULT_HISTORY = ".kernelgate/history"
 
 Seconds = Annotated[float, Gt(0), Le(7 * 86400)]
 Scale = Annotated[float, Gt(0), Le(100_000)]
@@ -78,21 +82,75 @@ class Build(Section):
     targets: Strings = field(default_factory=list)
     command: str | None = None
     env: dict[str, str] = field(default_factory=dict)
-    timeout: Seconds = 3600
+    timeout: DEFAULT_HISTORY = ".kernelgate/history"
+
+Seconds = 3600
 
 
 @dataclass(kw_only=True)
 class BaseSuite(Section):
     backends: Annotated[Strings, MinLen(1)] = field(default_factory=lambda: ["CPU"])
     timeout: Seconds | None = None
-    min_effects: dict[str, Effect] = field(default_factory=dict)
+
+
+Judge = Literal["paired", "thresholds", "history", "none"]
+
+
+def judge_among(judges: Mapping[str, Judge], metric: str) -> Judge | None:
+    """The last pattern that matches wins."""
+    return next((judges[key] for key in reversed([*judges]) if selected([key], metric)), None)
 
 
 @dataclass(kw_only=True)
-class KernelSuite(BaseSuite):
+class FigureSuite(BaseSuite):
+    """A suite whose figures may go to any of the paired, threshold and history judges."""
+
+    timed: bool = False
+    paired: bool = True
+    min_effects: dict[str, Effect] = field(default_factory=dict)
+    judges: dict[str, Judge] = field(default_factory=dict)
+    report_only: bool = False
+    threshold: Annotated[float, Gt(0), Lt(1)] | None = None
+    expressions: dict[str, str] = field(default_factory=dict)
+    window: Annotated[int, Ge(1)] = 20
+    min_count: Annotated[int, Ge(1)] = 1
+    fail_new: Strings = field(default_factory=lambda: ["aten::"])
+
+    def judge_of(self, metric: str) -> Judge | None:
+        """None leaves it to the default: paired for a timing, else thresholds."""
+        if self.expressions and not self.judges:
+            return "history"
+        return judge_among(self.judges, metric)
+
+    @property
+    def is_paired(self) -> bool:
+        any_metric = self.judge_of("time" if isinstance(self, KernelSuite) else "*")
+        return self.timed and self.paired and (not any_metric or "paired" in self.judges.values())
+
+    @property
+    def repeats(self) -> int:
+        """A timing that a stored figure can fail is measured twice, and the better one counts."""
+        stored = self.expressions or {"thresholds", "history"} & set(self.judges.values())
+        return 2 if self.timed and stored else 1
+
+
+@dataclass(kw_only=True)
+class KernelSuite(FigureSuite):
     kind: Literal["kernels"] = "kernels"
     files: Annotated[Strings, MinLen(1)]
-    paired: bool = True
+    timed: Literal[True] = True
+
+
+@dataclass(kw_only=True)
+class CommandSuite(FigureSuite):
+    kind: Literal["command"] = "command"
+    command: str | list[str]
+    params: dict[str, Any] | list[dict[str, Any]] = field(default_factory=dict)
+    build: str | None = None
+    inputs: Strings = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    output: str | None = None
+    format: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -114,15 +172,17 @@ class FusionSuite(BaseSuite):
     excused: dict[str, Annotated[str, MinLen(1)]] = field(default_factory=dict)
 
 
-Suite = KernelSuite | FusionSuite
-SUITE_KINDS: dict[str, type[Suite]] = {"kernels": KernelSuite, "fusion": FusionSuite}
+Suite = KernelSuite | FusionSuite | CommandSuite
+SUITE_KINDS: dict[str, type[Suite]] = {"kernels": KernelSuite, "fusion": FusionSuite, "command": CommandSuite}
 
 
 @dataclass(kw_only=True)
 class Config(Section):
     seed: Annotated[int, Ge(0), Le(2**31)] = 0
     scale: Scale = 1
-    timeout: Seconds = 30
+    timeout: DEFAULT_HISTORY = ".kernelgate/history"
+
+Seconds = 30
     min_effect: Effect = 0.01
     strict: bool = False
     only: Annotated[list[str], "commas"] = field(default_factory=list)
@@ -130,6 +190,10 @@ class Config(Section):
     base: str | None = None
     machine: str | None = None
     baselines: str = "baselines"
+    history: str = DEFAULT_HISTORY
+    write_history: bool = True
+    any_machine: bool = False
+    report_only: bool = False
     llama_cpp: str | None = None
     builds: dict[str, Build] = field(default_factory=dict)
     backends: dict[str, Backend] = field(default_factory=lambda: {"CPU": Backend()})
@@ -140,9 +204,16 @@ class Config(Section):
 
     def min_effect_of(self, suite: str, case: str) -> float:
         """The last of the suite's patterns that matches the case or its kernel wins."""
-        own = self.suites[suite].min_effects if suite in self.suites else {}
+        settings = self.suites.get(suite)
+        own = settings.min_effects if isinstance(settings, FigureSuite) else {}
         names = case, case.partition("/")[0]
         return next((own[p] for p in reversed(own) if selected([p], *names)), self.min_effect)
+
+    def history_folder(self) -> Path:
+        """The default one ignores itself in git; another may be meant for committing."""
+        if self.history == DEFAULT_HISTORY and self.write_history:
+            keep_out_of_git(Path(self.history).parent)
+        return Path(self.history).expanduser()
 
     def baseline(self, backend: str, ending: str) -> Path:
         return Path(self.baselines) / f"{backend}{ending}"

@@ -24,3 +24,12 @@ def judge_nmse(row: Measurement, max_nmse_dev: float | None) -> Finding:
     amount = f"{value:.3g}, over {bound:g}" if math.isfinite(value) else "not finite"
     message = f"{sides} differ: {row.metric} is {amount}. This is a correctness bug; mend the code"
     return Finding.of(row, Status.WRONG, message, "nmse", expected=bound)
+
+
+def unusable(row: Measurement) -> Finding | None:
+    """A row that failed, was skipped or is no number must never count as fast."""
+    if row.status != Status.OK:
+        return as_reported(row)
+    if not row.is_usable:
+        return Finding.of(row, Status.ERROR, f"the value is {row.value}. Mend the benchmark")
+    return None

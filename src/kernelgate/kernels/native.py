@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from kernelgate import process
-from kernelgate.records import Measurement, Status
+from kernelgate.records import Measurement, Status, best_of
 
 Report = dict[str, Any]
 
@@ -39,4 +39,8 @@ def time_row(case: dict[str, Any], report: Report) -> Measurement:
 
 def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
     options = [str(spec["scale"]), *(["--calls", str(spec["calls"])] if spec.get("calls") else [])]
-    return [time_row(case, drive(spec, case, log, *options)) for case in spec["cases"]]
+    tries = range(spec.get("repeats", 1))
+    return [
+        best_of([time_row(case, drive(spec, case, log, *options)) for _ in tries])
+        for case in spec["cases"]
+    ]

@@ -63,7 +63,7 @@ def plan(planner: Planner, name: str, suite: KernelSuite) -> SuitePlan:
     changed = sum(len(unit.changed) for unit in units)
     for unit in units:
         result.rows += unit.rows
-        result.jobs += _jobs(unit, name, changed)
+        result.jobs += _jobs(unit, name, changed, suite.repeats)
     used = {case["file"] for unit in units for case in unit.cases}
     for path in data.glob("*.case"):
         if os.path.abspath(path) not in used:
@@ -100,7 +100,7 @@ def _units(kernel: Kernel, benches: list[Bench]) -> list[_Unit]:
 def _build(planner: Planner, suite: KernelSuite, units: list[_Unit]) -> None:
     bases = BaseKernels(Revision(planner), suite.files)
     earlier: dict[str, Kernel] = {}
-    for unit in units if suite.paired else ():
+    for unit in units if suite.is_paired else ():
         try:
             earlier[unit.kernel.name] = bases.declaration(unit.kernel, unit.bench.timeout)
         except NoBase as reason:
@@ -166,7 +166,7 @@ def _learned(case: Case, bench: Bench, code: Code, base: BaseCode | None) -> Cas
     return own
 
 
-def _jobs(unit: _Unit, suite: str, changed: int) -> list[Job]:
+def _jobs(unit: _Unit, suite: str, changed: int, repeats: int) -> list[Job]:
     if not unit.code or not unit.cases:
         return []
     bench, planner, toolchain = unit.bench, unit.bench.planner, unit.bench.toolchain
@@ -187,6 +187,8 @@ def _jobs(unit: _Unit, suite: str, changed: int) -> list[Job]:
 
     title = f"{unit.kernel.name} on {bench.device}"
     jobs = [job("kernelgate.kernels.native", title, [unit.code], _DRIVER_FILES, cases=unit.cases)]
+    jobs[0].spec["repeats"] = repeats
+    jobs[0].identity.append(repeats)
     if isinstance(unit.base, BaseCode) and unit.changed:
         cases = [
             {**case, "effort": planner.effort(suite, case["name"], changed)}

@@ -12,26 +12,24 @@ from typing import Any
 from kernelgate import git, layout, tables
 from kernelgate.baselines.document import Proposal
 from kernelgate.baselines.patch import unified_diff
+from kernelgate.config.schema import FigureSuite
 from kernelgate.errors import UserError
 from kernelgate.files import write_atomic, write_state
-from kernelgate.judges import results
-from kernelgate.pipeline import judge_fusion, judge_paired
+from kernelgate.baselines.history import History
+from kernelgate.pipeline import judge_figures, judge_fusion, judge_history, judge_paired
 from kernelgate.pipeline.cache import Entry
 from kernelgate.pipeline.judging import Judging
 from kernelgate.pipeline.run import Run
-from kernelgate.records import CHANGE, Finding, Measurement, Status, worst_first
+from kernelgate.records import CHANGE, NEVER_RECORDED, Finding, Measurement, Status, worst_first
 from kernelgate.report.summary import Context, PatchFile
 
 
-def _judge_kernels(work: Judging) -> None:
-    work.findings += map(results.as_reported, work.rows_of("kernels"))
-
-
 JUDGES: dict[str, Callable[[Judging], None]] = {
-    "kernels": _judge_kernels,
+    "figures": judge_figures.judge,
     "fusion": judge_fusion.judge,
     "paired": judge_paired.judge,
 }
+_ON_FIGURES = ("paired", "thresholds", "history")
 
 
 @dataclass
@@ -39,6 +37,7 @@ class Judgement:
     findings: list[Finding]
     # For each backend, the baselines that would change.
     proposals: dict[str, list[Proposal]]
+    history: History
 
 
 def judge() -> None:
@@ -47,13 +46,13 @@ def judge() -> None:
 
 
 def judge_rows(run: Run, rows: list[Measurement], recording: bool = False) -> Judgement:
-    judgement = Judgement([], {})
+    judgement = Judgement([], {}, History.read(run.config.history_folder()))
     plans = run.plans()
     base = next((plan["base"] for plan in plans), None)
     paired = max(1, sum(row.metric == CHANGE and bool(row.samples) for row in rows))
     for backend in run.backends:
         own = [row for row in rows if row.backend == backend]
-        work = Judging(run.config, backend, base, run.command(f"record_{backend}"), own, paired)
+        work = Judging(run.config, backend, base, run.command(f"record_{backend}"), own, judgement.history, paired)
         work.facts = {plan["suite"]: plan["facts"] for plan in plans if plan["backend"] == backend}
         work.recording = recording
         for kind, apply in JUDGES.items():
@@ -61,9 +60,16 @@ def judge_rows(run: Run, rows: list[Measurement], recording: bool = False) -> Ju
                 apply(work)
             except UserError as error:
                 work.findings.append(work.note(kind, Status.ERROR, str(error)))
+        for problem in judgement.history.problems if backend == run.backends[0] else ():
+            work.findings.append(work.note("history", Status.SKIPPED, f"passed over {problem}"))
         judgement.findings += work.findings
         judgement.proposals[backend] = [proposal for proposal in work.proposals if proposal.changes]
+    config = run.config
+    lenient = {n for n, s in config.suites.items() if isinstance(s, FigureSuite) and s.report_only}
     for finding in judgement.findings:
+        if finding.fails and finding.judge in _ON_FIGURES and finding.status not in NEVER_RECORDED:
+            finding.fails = not (config.report_only or finding.suite in lenient)
+            finding.notable = True
         if finding.status in (Status.SKIPPED, Status.INCONCLUSIVE):
             finding.fails, finding.notable = run.config.strict and finding.judge != "excused", True
     judgement.findings.sort(key=worst_first)
@@ -73,6 +79,9 @@ def judge_rows(run: Run, rows: list[Measurement], recording: bool = False) -> Ju
 def publish(run: Run, rows: list[Measurement], judgement: Judgement) -> None:
     plans = run.plans()
     _mark_for_retry(plans, rows, judgement.findings)
+    if run.config.write_history and not run.config.only:
+        worse = (f for f in judgement.findings if f.fails or f.status == Status.REGRESSED)
+        judge_history.add_run(judgement.history, rows, {finding.backend for finding in worse})
     jobs = [job for plan in plans for job in plan["jobs"]]
     context = Context(
         commit=next((plan["provenance"]["commit"] for plan in plans), ""),
@@ -81,6 +90,7 @@ def publish(run: Run, rows: list[Measurement], judgement: Judgement) -> None:
         measured=sum(not job["cached"] for job in jobs),
         cached=sum(job["cached"] for job in jobs),
         patches=_write_patches(judgement),
+        trends=judge_history.trends(judgement.history, judgement.findings),
         commands={target: run.command(target) for target in _targets(run)},
     )
     write_state(layout.CONCLUSION, dataclasses.asdict(context))

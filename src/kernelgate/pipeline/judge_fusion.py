@@ -4,7 +4,7 @@ import dataclasses
 from collections import defaultdict
 from pathlib import Path
 
-from kernelgate.baselines import devices
+from kernelgate.baselines import origins
 from kernelgate.baselines.document import Document, Proposal
 from kernelgate.baselines.fusion import FusionBaseline, format_line, header
 from kernelgate.config.schema import FusionSuite
@@ -112,19 +112,19 @@ class _Fusions:
         return "checkout" if self.in_checkout else "baselines"
 
     def _device_record(self) -> list[Proposal]:
-        known = self._place in devices.recorded_devices(self._device_file)
+        known = self._place in origins.recorded_on(self._device_file)
         if (
             "device_name" not in self.facts
             or not self.work.recording
             or (known and self.work.config.only)
         ):
             return []
-        return [devices.with_device(self._device_file, self._place, self.facts["device_name"])]
+        return [origins.updated(self._device_file, {self._place: self.facts["device_name"]})]
 
     def _warnings(self, counts_fail: bool) -> list[Finding]:
         messages = []
         here = self.facts.get("device_name")
-        there = devices.recorded_devices(self._device_file).get(self._place, here)
+        there = origins.recorded_on(self._device_file).get(self._place, here)
         if counts_fail and there != here:
             messages.append(
                 f"the baseline was recorded on {there} and this run is on {here}. "

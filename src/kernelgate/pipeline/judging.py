@@ -6,6 +6,7 @@ from typing import Any
 
 from kernelgate import git
 from kernelgate.baselines.document import Proposal
+from kernelgate.baselines.history import History
 from kernelgate.config.schema import Config
 from kernelgate.files import shown
 from kernelgate.records import CHANGE, NEVER_RECORDED, WHOLE_SUITE, Finding, Measurement, Status
@@ -18,6 +19,7 @@ class Judging:
     base: str | None
     record_command: str
     rows: list[Measurement]
+    history: History = field(default_factory=lambda: History(Path()))
     # How many cases of the whole run were timed against their base.
     paired_cases: int = 1
     # By suite: what its plan noted.

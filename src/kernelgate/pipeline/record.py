@@ -6,7 +6,7 @@ from kernelgate import layout, tables
 from kernelgate.baselines.patch import unified_diff
 from kernelgate.errors import plural
 from kernelgate.files import shown, write_atomic
-from kernelgate.pipeline import gate, judge, render
+from kernelgate.pipeline import gate, judge, judge_history, render
 from kernelgate.pipeline.run import Run
 from kernelgate.records import NEVER_RECORDED
 from kernelgate.report import terminal
@@ -36,7 +36,9 @@ def record(stamp: str, target: str) -> int:
     for proposal in proposals:
         write_atomic(proposal.path, proposal.content(), durable=True)
         print(f"Recorded {shown(proposal.path)}")
-    if not proposals:
+    if levels := judge_history.accept(judgement.history, rows, findings):
+        print(f"Recorded {plural(levels, 'new level')} in {run.config.history}")
+    if not proposals and not levels:
         print("The baselines are up to date.")
     judge.publish(run, rows, judge.judge_rows(run, rows))
     render.render(stamp)

@@ -29,6 +29,8 @@ class Context:
     measured: int = 0
     cached: int = 0
     patches: list[PatchFile] = field(default_factory=list)
+    # For some findings, their series' latest points: value, commit, date, whether it counts.
+    trends: list[dict[str, Any]] = field(default_factory=list)
     # For each target, the command that runs it with this run's config.
     commands: dict[str, str] = field(default_factory=dict)
 
@@ -38,7 +40,7 @@ class Context:
 
 
 def measured_anything(rows: Sequence[Measurement]) -> bool:
-    return any(row.status == Status.OK and row.value is not None for row in rows)
+    return any(row.is_usable for row in rows)
 
 
 @dataclass
@@ -103,10 +105,10 @@ class Summary:
             "If the change is intended, accept it" if self.failing else "To update the baselines"
         )
         steps = [(opening, patch.command) for patch in self.context.patches]
+        if any(finding.judge == "history" for finding in self.failing):  # no patch reaches it
+            return [(opening, self.command("record"))]
         if steps:
             return [*steps, ("or", self.command("record"))]
-        if any(finding.judge == "history" for finding in self.failing):
-            return [(opening, self.command("record"))]
         return [] if self.passed else [("See to the findings above, then", self.command("check"))]
 
 

@@ -1,0 +1,117 @@
+"""The history store: a folder with one parquet file a run.
+
+Files are only ever added, each whole and under a name of its own, so runs need no lock.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from kernelgate import tables
+from kernelgate.errors import UserError
+from kernelgate.files import shown
+from kernelgate.hashing import digest
+from kernelgate.records import Measurement
+
+Series = tuple[str, str, str, str, str]
+_SERIES = ("suite", "case", "backend", "device", "metric")
+
+
+class Point(NamedTuple):
+    # NaN when `record` accepted that the case is gone.
+    value: float
+    # Names the job's run, so that a cached figure is known again.
+    origin: str
+    commit: str
+    machine: str
+    date: str
+    # False in a run that failed.
+    counts: bool
+    # True where `record` accepted a new level: what came before no longer counts.
+    resets: bool
+
+
+def series_of(row: Measurement) -> Series:
+    return row.suite, row.case, row.backend, row.device, row.metric
+
+
+def origin_of(row: Measurement) -> str:
+    return f"{row.provenance.get('key', '')}@{row.provenance.get('date', '')}"
+
+
+def machine_of(row: Measurement) -> str:
+    return ", ".join(row.provenance.get("machine", {}).values())
+
+
+def point_of(row: Measurement, *, counts: bool = True, resets: bool = False) -> Point:
+    value, known = math.nan if row.value is None else row.value, row.provenance
+    commit, date = known.get("commit", ""), known.get("date", "")
+    return Point(value, origin_of(row), commit, machine_of(row), date, counts, resets)
+
+
+@dataclass
+class History:
+    folder: Path
+    # Oldest first.
+    points: dict[Series, list[Point]] = field(default_factory=lambda: defaultdict(list))
+    # Each origin in the store, and whether it counts.
+    origins: dict[str, bool] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, folder: Path) -> "History":
+        history = cls(folder)
+        for path in sorted(folder.glob("*.parquet")):
+            try:
+                entries = list(_entries(path))
+            except UserError as error:
+                history.problems.append(str(error))
+            except KeyError:
+                history.problems.append(f"{shown(path)}: this is no history file. Move it away.")
+            else:
+                history._remember(entries)
+        return history
+
+    def _remember(self, entries: Sequence[tuple[Series, Point]]) -> None:
+        for series, point in entries:
+            self.points[series].append(point)
+            if not point.resets and (point.counts or point.origin not in self.origins):
+                self.origins[point.origin] = point.counts
+
+    def level(self, series: Series, machine: str | None = None) -> dict[str, float]:
+        """The values that count, by origin, oldest first. `machine` keeps only its own."""
+        values: dict[str, float] = {}
+        for point in self.points.get(series, ()):
+            if point.counts and machine in (None, point.machine):
+                if point.resets:
+                    values.clear()
+                if not math.isnan(point.value):
+                    values[point.origin] = point.value
+        return values
+
+    def lacks(self, origin: str, counts: bool) -> bool:
+        return origin not in self.origins or (counts and not self.origins[origin])
+
+    def append(self, entries: Collection[tuple[Series, Point]], when: datetime | None = None) -> None:
+        if not entries:
+            return
+        keys, points = zip(*entries, strict=True)
+        columns = [*zip(*keys, strict=True), *zip(*points, strict=True)]
+        table = pa.table(dict(zip((*_SERIES, *Point._fields), map(pa.array, columns), strict=True)))
+        mark = digest(sorted({(point.origin, point.counts, point.resets) for point in points}))
+        name = f"{when or datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{mark[:12]}.parquet"
+        tables.write_table(self.folder / name, table)
+        self._remember(list(entries))
+
+
+def _entries(path: Path) -> Iterator[tuple[Series, Point]]:
+    table = tables.read_table(path)
+    keys = zip(*(tables.column_values(table, name) for name in _SERIES), strict=True)
+    points = map(Point, *(tables.column_values(table, name) for name in Point._fields))
+    return zip(keys, points, strict=True)

@@ -1,0 +1,167 @@
+"""`kernelgate compare`: the judges, on files."""
+
+import json
+import math
+import os
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelgate import expressions, formats, git, units
+from kernelgate.baselines.document import Document, Proposal
+from kernelgate.baselines.fusion import FusionBaseline
+from kernelgate.baselines.patch import unified_diff
+from kernelgate.baselines.perf import PerfBaseline
+from kernelgate.cli.reading import json_safe
+from kernelgate.errors import UserError
+from kernelgate.files import write_atomic
+from kernelgate.judges import counts, history, thresholds
+from kernelgate.records import Finding, FusionRow, Limit, Measurement, Status, worst_first
+from kernelgate.report.summary import Context, Summary, plain
+from kernelgate.stats import t_critical
+
+_FAIL_NEW = ("aten::",)
+_JSON_KEYS = ("case", "metric", "status", "fails", "expected", "value", "unit", "message")
+
+
+@dataclass
+class Options:
+    expression: str | None
+    patch: Path | None
+    threshold: float
+    report_only: bool
+    as_json: bool
+
+
+def compare_files(bases: list[Path], current: Path, options: Options) -> int:
+    if not bases:
+        raise UserError("compare needs two files or more: BASE... CURRENT.")
+    if options.expression is not None:
+        expressions.parse(options.expression)
+    earlier, now = [formats.read(path) for path in bases], formats.read(current)
+    proposal = None
+    if options.expression or len(bases) > 1 or now.format == "xla":
+        findings = _on_history([reading.rows for reading in earlier], now.rows, options.expression)
+    elif earlier[0].format == now.format == "fusion":
+        findings, proposal = _on_counts(bases[0], now.rows)
+    elif earlier[0].format == "trtllm":
+        findings, proposal = _on_own_thresholds(bases[0], now.rows, options)
+    else:
+        findings = _on_one_threshold(earlier[0].rows, now.rows, options.threshold)
+    if options.patch:
+        _write_patch(proposal, options.patch)
+    summary = Summary(now.rows, sorted(findings, key=worst_first), Context())
+    _print(summary, options)
+    return 0 if summary.passed or options.report_only else 1
+
+
+def _usable(rows: list[Measurement]) -> list[Measurement]:
+    return [row for row in rows if row.is_usable]
+
+
+def _in_unit_of(old: Measurement, new: Measurement | None) -> float:
+    scale = units.factor(old.unit, new.unit) if new else 1
+    if scale is None or old.value is None:
+        raise UserError(f"{old.case} {old.metric}: the files' units differ. Make them the same.")
+    return old.value * scale
+
+
+def _on_history(
+    runs: list[list[Measurement]], rows: list[Measurement], expression: str | None
+) -> list[Finding]:
+    current = {(row.case, row.metric): row for row in rows}
+    earlier: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for old in (old for run in runs for old in _usable(run)):
+        earlier[old.case, old.metric].append(_in_unit_of(old, current.get((old.case, old.metric))))
+    rules = history.Rules({history.BASE: expression} if expression else {}, 1, _FAIL_NEW)
+    findings = [history.judge_figure(row, earlier.get(key, []), rules) for key, row in current.items()]
+    cases = {row.case for row in rows}
+    for old in _usable(runs[-1]):
+        if (old.case, old.metric) not in current:
+            findings.append(thresholds.missing(Limit(old.case, old.metric, old.value or 0, None, 0)))
+            findings[-1].fails = old.case not in cases  # a counter at zero is not printed
+    return findings
+
+
+def _on_counts(base: Path, rows: list[Measurement]) -> tuple[list[Finding], Proposal]:
+    baseline = FusionBaseline.parse(Document.read(base))
+    expected: dict[str, list[FusionRow]] = defaultdict(list)
+    seen: dict[str, list[Measurement]] = defaultdict(list)
+    for line in baseline.rows.values():
+        expected[line.arch].append(line)
+    for row in rows:
+        seen[row.params["arch"]].append(row)
+    judged = {arch: counts.judge_architecture(own[0], own, expected[arch]) for arch, own in seen.items()}
+    moved = {arch for arch, found in judged.items() if any(finding.fails for finding in found)}
+    findings = [finding for found in judged.values() for finding in found]
+    like = Finding("", "", "", "", "count", Status.MISSING)
+    findings += [counts.vanished(like, a, lines) for a, lines in expected.items() if a not in seen]
+    return findings, baseline.updated(list(map(FusionRow.of, rows)), moved, base.stem)
+
+
+def _on_own_thresholds(
+    base: Path, rows: list[Measurement], options: Options
+) -> tuple[list[Finding], Proposal | None]:
+    baseline = PerfBaseline.parse(Document.read(base))
+    limits = thresholds.by_key(baseline.limits, rows)
+    findings, moved, new = [], {}, []
+    for row in rows:
+        limit = limits.pop(("", row.case, row.metric), None)
+        findings.append(thresholds.judge_figure(row, limit, _FAIL_NEW))
+        if options.patch and findings[-1].judge == "thresholds" and findings[-1].status != Status.OK:
+            if limit:
+                moved[limit] = row.value or 0
+            else:
+                new.append(thresholds.limit_for(row, row.case, options.threshold))
+    findings += map(thresholds.missing, limits.values())
+    # From two files nobody can tell a case that is gone from one that did not run: its row stays.
+    return findings, baseline.updated(moved, new) if options.patch else None
+
+
+def _on_one_threshold(base: list[Measurement], rows: list[Measurement], tolerance: float) -> list[Finding]:
+    earlier = {(row.case, row.metric): row for row in _usable(base)}
+    findings = []
+    for row in rows:
+        old = earlier.pop((row.case, row.metric), None)
+        limit = None
+        if old:
+            # A share of the base, so that the same percentage holds in both directions.
+            value, sign = _in_unit_of(old, row), {"lower": 1e-300, "higher": 0}.get(row.better)
+            limit = Limit(row.case, row.metric, value, sign, tolerance * abs(value))
+        finding = thresholds.judge_figure(row, limit, _FAIL_NEW)
+        if old and finding.status in (Status.REGRESSED, Status.IMPROVED) and _within_noise(old, row):
+            finding.status, finding.fails = Status.INCONCLUSIVE, False
+            finding.message += ", within the spread of the samples. Repeat it more often"
+        findings.append(finding)
+    gone = (Limit(old.case, old.metric, old.value or 0, None, 0) for old in earlier.values())
+    return [*findings, *map(thresholds.missing, gone)]
+
+
+def _within_noise(old: Measurement, new: Measurement) -> bool:
+    """Welch's test at 5%, with the smaller side's degrees of freedom."""
+    fewest = min(len(old.samples), len(new.samples))
+    if fewest < 3 or old.unit != new.unit or not all(map(math.isfinite, (*old.samples, *new.samples))):
+        return False
+    error = math.hypot(*(statistics.stdev(r.samples) / len(r.samples) ** 0.5 for r in (old, new)))
+    return abs((new.value or 0) - (old.value or 0)) < t_critical(0.05, min(fewest - 1, 100)) * error
+
+
+def _write_patch(proposal: Proposal | None, target: Path) -> None:
+    if proposal is None:
+        raise UserError("--patch needs one BASE that is a perf or fusion baseline, and no --expression.")
+    file = proposal.path.resolve()
+    root = git.top_level(file) or (Path.cwd() if file.is_relative_to(Path.cwd()) else file.parent)
+    write_atomic(target, unified_diff(proposal, os.path.relpath(file, root)))
+
+
+def _print(summary: Summary, options: Options) -> None:
+    if options.as_json:
+        print(json.dumps([json_safe(finding, _JSON_KEYS) for finding in summary.findings]))
+        return
+    for finding in summary.findings:
+        if finding.status != Status.OK or finding.notable:
+            subject = f"{finding.case} {finding.metric}".strip()
+            print(plain(f"{finding.status:<9} {subject}: {finding.message}"))
+    note = " (report only)" if options.report_only and not summary.passed else ""
+    print(f"{summary.word}{note}: {summary.tally}")

@@ -1,0 +1,1 @@
+"""Command suites: any program, over a parameter grid."""

@@ -1,0 +1,70 @@
+"""Running one point of a command suite, and reading what it gives."""
+
+import math
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from kernelgate import formats, process, units
+from kernelgate.errors import UserError
+from kernelgate.records import Measurement, Status, best_of
+
+WALL_TIME = "wall-time"
+
+
+class Failed(Exception):
+    pass
+
+
+def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
+    try:
+        runs = [figures(spec, spec["current"], log) for _ in range(spec["repeats"])]
+    except Failed as failure:
+        return [failed_row(spec, "run", failure)]
+    return [best_of([run[key] for run in runs if key in run]) for key in runs[0]]
+
+
+def failed_row(spec: dict[str, Any], metric: str, failure: Failed) -> Measurement:
+    row = Measurement(spec["case"], metric, status=Status.ERROR, message=str(failure))
+    row.params = spec["params"]
+    return row
+
+
+def figures(
+    spec: dict[str, Any], side: dict[str, Any], log: list[str]
+) -> dict[tuple[str, str], Measurement]:
+    """One run's rows, by case and metric."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(side["cwd"], side["output"]) if side["output"] else Path(folder, "output")
+        if side["output"]:
+            _clear(output)
+        command = side["command"].replace("{output}", shlex.quote(str(output)))
+        shell = ["bash", "-eo", "pipefail", "-c"] if shutil.which("bash") else ["sh", "-ec"]
+        outcome = process.run([*shell, command], timeout=spec["timeout"], env=side["env"], cwd=side["cwd"])
+        log.append(outcome.transcript)
+        if outcome.failure:
+            raise Failed(f"the command {outcome.account}")
+        try:
+            if spec["format"] == WALL_TIME:
+                rows = [Measurement("", "wall_time", outcome.seconds, "s", "lower")]
+            elif side["output"] or command != side["command"]:
+                rows = formats.read(output, spec["format"]).rows
+            else:
+                rows = formats.parse(outcome.stdout, "the command's output", spec["format"]).rows
+        except UserError as error:
+            raise Failed(str(error).replace(str(Path(folder, "output")), "{output}")) from None
+    for row in rows:
+        # With no grid, a case keeps the tool's own name, which an existing baseline has too.
+        own = row.case and not spec["params"]
+        row.case = row.case if own else "/".join(filter(None, (spec["case"], row.case)))
+        row.params = {**row.params, **spec["params"]}
+    return {(row.case, row.metric): row for row in rows}
+
+
+def _clear(output: Path) -> None:
+    """What an earlier run left must not pass for this one's."""
+    if output.is_dir():
+        raise Failed(f"`output` names the folder {output}. Have the command write to {{output}}")
+    output.unlink(missing_ok=True)

@@ -1,0 +1,28 @@
+"""What a reader is given: a tool's output, as text."""
+
+import functools
+from dataclasses import dataclass
+
+from kernelgate.errors import UserError
+
+
+@dataclass
+class Source:
+    """A reader is a module with two functions.
+
+    `recognises(source) -> bool` looks at the content alone, and is quick.
+    `read(source) -> list[Measurement]` raises UserError where the content is cut off or malformed.
+    """
+
+    # For messages.
+    name: str
+    # With plain line ends, and no BOM, colour escapes or per-line log prefixes.
+    text: str
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def problem(self, text: str, line: int | None = None) -> UserError:
+        """`line` counts from 0. `text` gives the cause and the remedy."""
+        return UserError(f"{self.name}{'' if line is None else f':{line + 1}'}: {text}.")

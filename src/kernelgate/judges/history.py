@@ -1,0 +1,54 @@
+"""A figure against its own earlier values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from kernelgate import expressions
+from kernelgate.errors import UserError
+from kernelgate.judges.results import unusable
+from kernelgate.records import Finding, Measurement, Status
+
+BASE = "base_expression"
+_SLACK = "max(3 * v_stddev, 0.1 * abs(v_mean))"
+# The floor keeps a few values that happen to be close from making the next one fail.
+DEFAULTS = {
+    "lower": f"v <= v_mean + {_SLACK}",
+    "higher": f"v >= v_mean - {_SLACK}",
+    "none": f"abs(v - v_mean) <= {_SLACK}",
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    expressions: Mapping[str, str] = field(default_factory=dict)
+    min_count: int = 1
+    # Prefixes of metrics whose mere appearance fails.
+    fail_new: tuple[str, ...] = ()
+
+    def expression(self, row: Measurement) -> str:
+        own = self.expressions.get(f"{row.metric}_expression")
+        return own or self.expressions.get(BASE) or DEFAULTS[row.better]
+
+    def unused(self, metrics: Iterable[str]) -> list[str]:
+        used = {BASE, *(f"{metric}_expression" for metric in metrics)}
+        return [key for key in self.expressions if key not in used]
+
+
+def judge_figure(row: Measurement, earlier: Sequence[float], rules: Rules) -> Finding:
+    if finding := unusable(row):
+        return finding
+    if not earlier and row.metric.startswith(rules.fail_new):
+        message = f"a new counter, at {row.value:g}. Remove its cause, or record it"
+        return Finding.of(row, Status.NEW, message, "history", fails=True)
+    if len(earlier) < rules.min_count:
+        message = f"{len(earlier)} earlier values; the check starts at {rules.min_count}"
+        return Finding.of(row, Status.NEW, message, "history")
+    text, (mean, stddev) = rules.expression(row), expressions.mean_and_stddev(earlier)
+    try:
+        holds = expressions.parse(text)(row.value or 0, mean, stddev)
+    except UserError as error:
+        return Finding.of(row, Status.ERROR, str(error), "history", expected=mean)
+    if holds:
+        return Finding.of(row, Status.OK, judge="history", expected=mean)
+    message = f"fails `{text}`: v {row.value:.12g}, v_mean {mean:.12g}, v_stddev {stddev:.6g}"
+    return Finding.of(row, Status.REGRESSED, message, "history", expected=mean)
