@@ -13,6 +13,9 @@ HTML = RESULTS / "report.html"
 MARKDOWN = RESULTS / "report.md"
 JUNIT = RESULTS / "junit.xml"
 PATCH = RESULTS / "baseline.patch"
+# The facts of the run that no row carries.
+CONCLUSION = RESULTS / "run.json"
+PLOTS = RESULTS / "plots"
 PROGRAM = RESULTS / "kernels"
 LOGS = RESULTS / "logs"
 # Finished measurements, each named by all that could change it.
@@ -22,7 +25,6 @@ WORK = RESULTS / "work"
 RUN = WORK / "run"
 HASHES = WORK / "hashes"
 JOBS = WORK / "jobs"
-CONCLUSION = WORK / "conclusion.json"
 VERDICT = WORK / "verdict.json"
 
 

@@ -31,6 +31,8 @@ NEVER_RECORDED = frozenset({Status.WRONG, Status.ERROR})
 WHOLE_SUITE = "*"
 # The metric of a paired timing: the percentage by which the current build is slower than the base.
 CHANGE = "time_change"
+# The metric of a device's own limits. They are drawn as roofs, and nothing judges them.
+PEAK = "peak"
 
 
 @dataclass(slots=True)

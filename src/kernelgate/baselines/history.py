@@ -98,7 +98,9 @@ class History:
     def lacks(self, origin: str, counts: bool) -> bool:
         return origin not in self.origins or (counts and not self.origins[origin])
 
-    def append(self, entries: Collection[tuple[Series, Point]], when: datetime | None = None) -> None:
+    def append(
+        self, entries: Collection[tuple[Series, Point]], when: datetime | None = None
+    ) -> None:
         if not entries:
             return
         keys, points = zip(*entries, strict=True)

@@ -46,7 +46,9 @@ class PerfBaseline:
         self, values: Mapping[Limit, float], new: Sequence[Limit], gone: Collection[Limit] = ()
     ) -> Proposal:
         table, column = self.table, self.table.columns.index("perf_metric")
-        cell = re.compile(rf'(?:^|(?<=[{table.separator}])) *(?:"(?:[^"]|"")*")?[^{table.separator}]*')
+        cell = re.compile(
+            rf'(?:^|(?<=[{table.separator}])) *(?:"(?:[^"]|"")*")?[^{table.separator}]*'
+        )
         replace: dict[int, str | None] = {i: None for limit in gone for i in self.limits[limit]}
         for limit, value in values.items():
             span = self.limits[limit]

@@ -105,7 +105,9 @@ def compare(
     threshold: Annotated[
         float, typer.Option(min=0, max=1, help="The tolerance, where BASE has none of its own.")
     ] = 0.05,
-    report_only: Annotated[bool, typer.Option("--report-only", help="Exit 0 whatever moved.")] = False,
+    report_only: Annotated[
+        bool, typer.Option("--report-only", help="Exit 0 whatever moved.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Judge the last file against the others. Needs no project."""
@@ -117,7 +119,9 @@ def compare(
 
 @app.command("import-history")
 def import_history(
-    folder: Annotated[Path, typer.Argument(help="Reports with a date such as 2020_03_16 in their names.")],
+    folder: Annotated[
+        Path, typer.Argument(help="Reports with a date such as 2020_03_16 in their names.")
+    ],
     suite: Annotated[str, typer.Option(help="The command suite that now produces them.")],
     configfile: ConfigFile = None,
 ) -> None:
@@ -125,6 +129,29 @@ def import_history(
     from kernelgate.cli import reading
 
     reading.import_history(folder, suite, configfile)
+
+
+@app.command()
+def merge(
+    folders: Annotated[list[Path], typer.Argument(metavar="RESULTS...", help="results/ folders.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")] = Path("merged"),
+) -> None:
+    """Join the results of several machines into one report, one patch and one verdict."""
+    from kernelgate.cli.merge import merge_results
+
+    raise typer.Exit(merge_results(folders, output))
+
+
+@app.command()
+def plot(
+    summary: Annotated[Path, typer.Argument()] = Path("results/summary.csv"),
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")] = Path("results/plots"),
+    configfile: ConfigFile = None,
+) -> None:
+    """Draw the config's plots from a summary.csv."""
+    from kernelgate.cli.plot import draw
+
+    raise typer.Exit(draw(summary, output, configfile))
 
 
 @app.command()

@@ -46,7 +46,9 @@ def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
     rounds = _Rounds(spec, log)
     try:
         keys = [key for key, row in rounds.get(0)[1].items() if _is_paired(row, spec["judges"])]
-        effort = paired.Effort(**spec["effort"] | {"cases": spec["effort"]["cases"] * max(1, len(keys))})
+        effort = paired.Effort(
+            **spec["effort"] | {"cases": spec["effort"]["cases"] * max(1, len(keys))}
+        )
         metrics = Counter(case for case, _ in keys)
         names = {key: "/".join(key) if metrics[key[0]] > 1 else key[0] for key in keys}
         rows = [_compare(names[key], key, rounds, effort) for key in keys]
@@ -54,7 +56,9 @@ def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
         return [paired.not_compared(spec["case"], f"at the base revision {failure}")]
     except run.Failed as failure:
         return [run.failed_row(spec, CHANGE, failure)]
-    return rows or [paired.not_compared(spec["case"], "it gives no figure with a unit of time or rate")]
+    return rows or [
+        paired.not_compared(spec["case"], "it gives no figure with a unit of time or rate")
+    ]
 
 
 def _is_paired(row: Measurement, judges: dict[str, Any]) -> bool:
@@ -83,10 +87,16 @@ def _compare(name: str, key: Key, rounds: _Rounds, effort: paired.Effort) -> Mea
     try:
         row = paired.compare(name, once, effort, lambda: spent)
     except LookupError:
-        return paired.not_compared(name, "it is new, or a run of either side gave no figure above 0")
+        return paired.not_compared(
+            name, "it is new, or a run of either side gave no figure above 0"
+        )
     like = rounds.get(0)[1][key]
     row.params = like.params
-    row.details |= {"unit": like.unit, "base_quantiles": _spread(bases), "quantiles": _spread(currents)}
+    row.details |= {
+        "unit": like.unit,
+        "base_quantiles": _spread(bases),
+        "quantiles": _spread(currents),
+    }
     return row
 
 

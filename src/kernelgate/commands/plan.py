@@ -36,7 +36,9 @@ class _Side:
 
     def __post_init__(self) -> None:
         self._hashes: dict[Path, str] = {}
-        self.inputs = [self._hash(path) for pattern in self.suite.inputs for path in self._match(pattern)]
+        self.inputs = [
+            self._hash(path) for pattern in self.suite.inputs for path in self._match(pattern)
+        ]
         made = files_under(self.build) if self.build else ()
         self.products = [
             self._hash(path)
@@ -45,11 +47,17 @@ class _Side:
         ]
 
     def _match(self, pattern: str) -> list[Path]:
-        names = [pattern] if (self.root / pattern).exists() else glob.glob(pattern, root_dir=self.root, recursive=True)
+        names = (
+            [pattern]
+            if (self.root / pattern).exists()
+            else glob.glob(pattern, root_dir=self.root, recursive=True)
+        )
         if not names:
             raise UserError(f"no file matches the input {pattern}. Check the suite's `inputs`")
         paths = [self.root / name for name in sorted(names)]
-        files = (file for path in paths for file in (files_under(path) if path.is_dir() else [path]))
+        files = (
+            file for path in paths for file in (files_under(path) if path.is_dir() else [path])
+        )
         return [file for file in files if "__pycache__" not in file.parts]
 
     def _hash(self, path: Path) -> str:
@@ -64,10 +72,15 @@ class _Side:
         """With `portable`, the places that differ between checkouts stay as placeholders."""
         values = {name: label(value) for name, value in point.items()}
         if not portable:
-            values |= {"python": sys.executable, **({"build": str(self.build)} if self.build else {})}
+            values |= {
+                "python": sys.executable,
+                **({"build": str(self.build)} if self.build else {}),
+            }
 
         def filled(text: str, quote: Any) -> str:
-            return re.sub(r"(?<!\$)\{(\w+)\}", lambda m: quote(values[m[1]]) if m[1] in values else m[0], text)
+            return re.sub(
+                r"(?<!\$)\{(\w+)\}", lambda m: quote(values[m[1]]) if m[1] in values else m[0], text
+            )
 
         given = self.suite.command
         if isinstance(given, str):
@@ -90,7 +103,13 @@ class _Side:
 
     def content(self, point: dict[str, Any]) -> list[Any]:
         files = list(map(self._hash, self._named(point)))
-        return [self.command(point, portable=True), self.inputs, self.products, files, self.suite.env]
+        return [
+            self.command(point, portable=True),
+            self.inputs,
+            self.products,
+            files,
+            self.suite.env,
+        ]
 
     def sources(self, point: dict[str, Any]) -> str:
         """A hash of what this side is made from that is the same on every machine."""
@@ -101,7 +120,12 @@ class _Side:
 
     def spec(self, point: dict[str, Any]) -> dict[str, Any]:
         env = {**self.env, "PYTHONDONTWRITEBYTECODE": "1"}
-        return {"command": self.command(point), "cwd": str(self.root), "env": env, "output": self.suite.output}
+        return {
+            "command": self.command(point),
+            "cwd": str(self.root),
+            "env": env,
+            "output": self.suite.output,
+        }
 
 
 def plan(planner: Planner, name: str, suite: CommandSuite) -> SuitePlan:
@@ -119,12 +143,16 @@ def plan(planner: Planner, name: str, suite: CommandSuite) -> SuitePlan:
         content = current.content(point)
         spec = {**common, "case": case, "params": point, "current": current.spec(point)}
         spec["repeats"] = suite.repeats
-        identity = [case, content, code, suite.format, suite.output, suite.repeats]
+        identity: list[Any] = [case, content, code, suite.format, suite.output, suite.repeats]
         identity.append(planner.conditions(current.env))
-        replay = shlex.join(["snakemake", f"check_{planner.backend_name}", "--config", f"only=[{case!r}]"])
+        replay = shlex.join(
+            ["snakemake", f"check_{planner.backend_name}", "--config", f"only=[{case!r}]"]
+        )
         # Points that all write the same file must not run side by side.
         alone = suite.timed or (bool(suite.output) and len(points) > 1)
-        result.jobs.append(Job(case, "kernelgate.commands.run", "", alone, identity, spec, replay=replay))
+        result.jobs.append(
+            Job(case, "kernelgate.commands.run", "", alone, identity, spec, replay=replay)
+        )
         if isinstance(base, NoBase):
             result.rows.append(paired.not_compared(case, str(base)))
         elif base and base.content(point) == content:
@@ -134,7 +162,14 @@ def plan(planner: Planner, name: str, suite: CommandSuite) -> SuitePlan:
             more["effort"] = planner.effort(name, case, len(points))
             identity = [*identity, base.content(point), suite.judges, float(planner.config.scale)]
             identity.append(planner.code_hash("commands/pair.py", "paired.py", "stats.py"))
-            job = Job(f"{case}, against the base", "kernelgate.commands.pair", "", True, identity, spec | more)
+            job = Job(
+                f"{case}, against the base",
+                "kernelgate.commands.pair",
+                "",
+                True,
+                identity,
+                spec | more,
+            )
             job.replay, job.details = replay, {"base_sources": base.sources(point)}
             result.jobs.append(job)
     return result
@@ -148,7 +183,14 @@ def _base(planner: Planner, name: str, suite: CommandSuite) -> _Side | NoBase:
             raise NoBase("the suite is new since the base revision. The next edit will have a base")
         built = revision.build(before.build) if before.build else None
         env = planner.environment(before.env)
-        return _Side(planner, before, revision.root, built and built.folder, env, built.revision if built else "")
+        return _Side(
+            planner,
+            before,
+            revision.root,
+            built.folder if built else None,
+            env,
+            built.revision if built else "",
+        )
     except UserError as error:
         return NoBase(f"at the base revision {error}")
     except NoBase as reason:

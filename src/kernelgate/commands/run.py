@@ -1,13 +1,12 @@
 """Running one point of a command suite, and reading what it gives."""
 
-import math
 import shlex
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from kernelgate import formats, process, units
+from kernelgate import formats, process
 from kernelgate.errors import UserError
 from kernelgate.records import Measurement, Status, best_of
 
@@ -42,7 +41,9 @@ def figures(
             _clear(output)
         command = side["command"].replace("{output}", shlex.quote(str(output)))
         shell = ["bash", "-eo", "pipefail", "-c"] if shutil.which("bash") else ["sh", "-ec"]
-        outcome = process.run([*shell, command], timeout=spec["timeout"], env=side["env"], cwd=side["cwd"])
+        outcome = process.run(
+            [*shell, command], timeout=spec["timeout"], env=side["env"], cwd=side["cwd"]
+        )
         log.append(outcome.transcript)
         if outcome.failure:
             raise Failed(f"the command {outcome.account}")

@@ -5,10 +5,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from kernelgate import expressions
-from kernelgate.params import grid
 from kernelgate.config.architectures import check_options
+from kernelgate.config.plots import Plot
 from kernelgate.config.schema import Build, CommandSuite, Config, FigureSuite, FusionSuite
 from kernelgate.errors import UserError, suggestion
+from kernelgate.params import grid
 
 # These names end up in file names, targets and baseline rows.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -44,6 +45,9 @@ def check_consistency(config: Config) -> None:
         if len(fusion) > 1:
             text = f"{fusion[0]} is already the fusion suite of {name}. Give it another backend."
             raise Problem(("suites", fusion[1]), text)
+    _check_names(("plots",), config.plots)
+    for name, plot in config.plots.items():
+        _check_plot(name, plot, config)
 
 
 def _check_names(place: tuple[str, ...], names: Iterable[str]) -> None:
@@ -94,6 +98,19 @@ def _check_command(name: str, suite: CommandSuite, config: Config) -> None:
         values = [value for point in grid(suite.params) for value in point.values()]
         if not all(isinstance(value, str | int | float) for value in values):
             raise UserError("a value must be a number or text. Put it in quotes.")
+
+
+def _check_plot(name: str, plot: Plot, config: Config) -> None:
+    place = ("plots", name)
+    _check_known((*place, "suite"), plot.suite, config.suites)
+    if plot.annotation and not plot.marker:
+        raise Problem((*place, "annotation"), "it needs a `marker`. Add `marker: {at: ...}`.")
+    if reference := plot.reference:
+        if bool(reference.formula) == bool(reference.metric):
+            raise Problem((*place, "reference"), "give either `formula` or `metric`.")
+        if reference.formula:
+            with _at(*place, "reference", "formula"):
+                expressions.parse_formula(reference.formula, plot.variables)
 
 
 @contextlib.contextmanager

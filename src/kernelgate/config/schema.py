@@ -4,10 +4,12 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Le, Lt, MinLen
 
+from kernelgate.config.plots import Plot
+from kernelgate.config.section import Section, Strings, Words
 from kernelgate.layout import keep_out_of_git
 from kernelgate.params import selected
 
@@ -17,19 +19,6 @@ Seconds = Annotated[float, Gt(0), Le(7 * 86400)]
 Scale = Annotated[float, Gt(0), Le(100_000)]
 Effect = Annotated[float, Gt(0), Le(1)]
 Bound = Annotated[float, Ge(0), Le(1e30)]
-# One value where a list is expected is taken as a list of one.
-Strings = Annotated[list[str], "one or more"]
-# A string is split as a shell would split it.
-Words = Annotated[list[str], "words"]
-
-
-@dataclass(kw_only=True)
-class Section:
-    __pydantic_config__: ClassVar[dict[str, Any]] = {
-        "extra": "forbid",
-        "coerce_numbers_to_str": True,
-        "allow_inf_nan": False,
-    }
 
 
 @dataclass(kw_only=True)
@@ -38,6 +27,7 @@ class Device(Section):
     cxx: str | None = None
     flags: Words = field(default_factory=lambda: ["-O2"])
     native: bool = False
+    select: str = ""
     env: dict[str, str] = field(default_factory=dict)
 
 
@@ -46,7 +36,19 @@ def default_devices() -> dict[str, Device]:
 
 
 @dataclass(kw_only=True)
+class Cluster(Section):
+    partition: str | None = None
+    gpus: Annotated[int, Ge(0)] = 0
+    constraint: str | None = None
+    cpus: Annotated[int, Ge(1)] = 2
+    minutes: Annotated[int, Ge(1)] = 60
+
+
+@dataclass(kw_only=True)
 class Backend(Section):
+    api: Literal["native", "opencl"] = "native"
+    cluster: Cluster = field(default_factory=Cluster)
+    slots: list[dict[str, str]] = field(default_factory=list)
     default: bool = True
     optional: bool = False
     devices: Annotated[dict[str, Device], MinLen(1)] = field(default_factory=default_devices)
@@ -82,9 +84,7 @@ class Build(Section):
     targets: Strings = field(default_factory=list)
     command: str | None = None
     env: dict[str, str] = field(default_factory=dict)
-    timeout: DEFAULT_HISTORY = ".kernelgate/history"
-
-Seconds = 3600
+    timeout: Seconds = 3600
 
 
 @dataclass(kw_only=True)
@@ -173,16 +173,18 @@ class FusionSuite(BaseSuite):
 
 
 Suite = KernelSuite | FusionSuite | CommandSuite
-SUITE_KINDS: dict[str, type[Suite]] = {"kernels": KernelSuite, "fusion": FusionSuite, "command": CommandSuite}
+SUITE_KINDS: dict[str, type[Suite]] = {
+    "kernels": KernelSuite,
+    "fusion": FusionSuite,
+    "command": CommandSuite,
+}
 
 
 @dataclass(kw_only=True)
 class Config(Section):
     seed: Annotated[int, Ge(0), Le(2**31)] = 0
     scale: Scale = 1
-    timeout: DEFAULT_HISTORY = ".kernelgate/history"
-
-Seconds = 30
+    timeout: Seconds = 30
     min_effect: Effect = 0.01
     strict: bool = False
     only: Annotated[list[str], "commas"] = field(default_factory=list)
@@ -198,6 +200,7 @@ Seconds = 30
     builds: dict[str, Build] = field(default_factory=dict)
     backends: dict[str, Backend] = field(default_factory=lambda: {"CPU": Backend()})
     suites: dict[str, Suite] = field(default_factory=dict)
+    plots: dict[str, Plot] = field(default_factory=dict)
 
     def suites_on(self, backend: str) -> dict[str, Suite]:
         return {name: suite for name, suite in self.suites.items() if backend in suite.backends}

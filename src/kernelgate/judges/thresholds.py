@@ -21,7 +21,9 @@ def judge_figure(row: Measurement, limit: Limit | None, fail_new: tuple[str, ...
     within = abs(base - target) <= abs(limit.absolute) + abs(relative or 0) * abs(target)
     if within or limit.metric == NOT_GATED:
         warning = _why_it_cannot_fail(limit)
-        return Finding.of(row, Status.OK, warning, "thresholds", expected=base, notable=bool(warning))
+        return Finding.of(
+            row, Status.OK, warning, "thresholds", expected=base, notable=bool(warning)
+        )
     if relative is None or not math.isfinite(base):
         status = Status.CHANGED
     else:
@@ -32,7 +34,9 @@ def judge_figure(row: Measurement, limit: Limit | None, fail_new: tuple[str, ...
 
 
 def missing(limit: Limit, suite: str = "", backend: str = "") -> Finding:
-    finding = Finding(suite, limit.case, backend, "", limit.metric, Status.MISSING, judge="thresholds")
+    finding = Finding(
+        suite, limit.case, backend, "", limit.metric, Status.MISSING, judge="thresholds"
+    )
     finding.message, finding.expected = "is missing from target", limit.value
     finding.fails, finding.notable = limit.metric != NOT_GATED, True
     return finding

@@ -78,6 +78,12 @@ class Case:
         return [buffer for buffer in buffers if buffer.is_checked and buffer.expected is None]
 
     @property
+    def footprint(self) -> int:
+        """The least that a call must read and write."""
+        passes = {Role.INPUT: 1, Role.OUTPUT: 1, Role.INOUT: 2}
+        return sum(a.nbytes * passes.get(a.role, 0) for a in self.calls[0] if isinstance(a, Buffer))
+
+    @property
     def signature(self) -> list[str]:
         return _signature(self.calls[0])
 

@@ -164,4 +164,5 @@ def stored(case: Case, folder: Path) -> dict[str, Any]:
         "params": {k: v if type(v) in plain else label(v) for k, v in case.params.items()},
         "flops": case.flops,
         "bytes": case.bytes,
+        "footprint": case.footprint,
     }

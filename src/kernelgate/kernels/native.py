@@ -31,7 +31,7 @@ def time_row(case: dict[str, Any], report: Report) -> Measurement:
     row.details = {
         key: report.get(key) for key in ("calls", "validated", "seconds", "kernel_seconds")
     }
-    row.details |= {key: case[key] for key in ("flops", "bytes") if case[key]}
+    row.details |= {key: case[key] for key in ("flops", "bytes", "footprint") if case[key]}
     failed = report.get("failed_call")
     row.replay = case["replay"] + (f" --calls {failed}" if failed else "")
     return row

@@ -1,5 +1,6 @@
 """A kernels suite as jobs: one for each kernel and device, and one more where it has changed."""
 
+import contextlib
 import copy
 import dataclasses
 import os
@@ -19,6 +20,7 @@ from kernelgate.kernels.base import BaseCode, BaseKernels, without_timing
 from kernelgate.kernels.bench import Bench, OriginalFailed, stored
 from kernelgate.kernels.build import Code
 from kernelgate.kernels.declaration import Kernel
+from kernelgate.kernels.peaks import plan as peaks
 from kernelgate.records import Measurement, Status
 from kernelgate.revision import NoBase, Revision
 
@@ -64,6 +66,10 @@ def plan(planner: Planner, name: str, suite: KernelSuite) -> SuitePlan:
     for unit in units:
         result.rows += unit.rows
         result.jobs += _jobs(unit, name, changed, suite.repeats)
+    for bench in () if planner.config.only else benches:
+        if any(case["flops"] for unit in units if unit.bench is bench for case in unit.cases):
+            with contextlib.suppress(BuildError):  # a report can do without its roofline
+                result.jobs.append(peaks.job(bench))
     used = {case["file"] for unit in units for case in unit.cases}
     for path in data.glob("*.case"):
         if os.path.abspath(path) not in used:

@@ -11,18 +11,25 @@ from typing import Any
 
 from kernelgate import git, layout, tables
 from kernelgate.baselines.document import Proposal
+from kernelgate.baselines.history import History
 from kernelgate.baselines.patch import unified_diff
 from kernelgate.config.schema import FigureSuite
 from kernelgate.errors import UserError
 from kernelgate.files import write_atomic, write_state
-from kernelgate.baselines.history import History
 from kernelgate.pipeline import judge_figures, judge_fusion, judge_history, judge_paired
 from kernelgate.pipeline.cache import Entry
 from kernelgate.pipeline.judging import Judging
 from kernelgate.pipeline.run import Run
-from kernelgate.records import CHANGE, NEVER_RECORDED, Finding, Measurement, Status, worst_first
+from kernelgate.records import (
+    CHANGE,
+    NEVER_RECORDED,
+    PEAK,
+    Finding,
+    Measurement,
+    Status,
+    worst_first,
+)
 from kernelgate.report.summary import Context, PatchFile
-
 
 JUDGES: dict[str, Callable[[Judging], None]] = {
     "figures": judge_figures.judge,
@@ -51,8 +58,16 @@ def judge_rows(run: Run, rows: list[Measurement], recording: bool = False) -> Ju
     base = next((plan["base"] for plan in plans), None)
     paired = max(1, sum(row.metric == CHANGE and bool(row.samples) for row in rows))
     for backend in run.backends:
-        own = [row for row in rows if row.backend == backend]
-        work = Judging(run.config, backend, base, run.command(f"record_{backend}"), own, judgement.history, paired)
+        own = [row for row in rows if row.backend == backend and row.metric != PEAK]
+        work = Judging(
+            run.config,
+            backend,
+            base,
+            run.command(f"record_{backend}"),
+            own,
+            judgement.history,
+            paired,
+        )
         work.facts = {plan["suite"]: plan["facts"] for plan in plans if plan["backend"] == backend}
         work.recording = recording
         for kind, apply in JUDGES.items():

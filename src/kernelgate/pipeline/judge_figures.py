@@ -2,6 +2,7 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Mapping
 
 from kernelgate import units
 from kernelgate.baselines import origins
@@ -11,7 +12,15 @@ from kernelgate.config.schema import FigureSuite
 from kernelgate.judges import results, thresholds
 from kernelgate.pipeline import judge_history
 from kernelgate.pipeline.judging import Judging
-from kernelgate.records import CHANGE, NEVER_RECORDED, WHOLE_SUITE, Finding, Limit, Measurement, Status
+from kernelgate.records import (
+    CHANGE,
+    NEVER_RECORDED,
+    WHOLE_SUITE,
+    Finding,
+    Limit,
+    Measurement,
+    Status,
+)
 
 
 def judge(work: Judging) -> None:
@@ -49,11 +58,13 @@ def judge(work: Judging) -> None:
 
 def _ran_nothing(row: Measurement) -> bool:
     """A skipped suite, or a skipped kernel, whose row stands for all of its cases."""
-    return row.case == WHOLE_SUITE or (row.status == Status.SKIPPED and "date" not in row.provenance)
+    return row.case == WHOLE_SUITE or (
+        row.status == Status.SKIPPED and "date" not in row.provenance
+    )
 
 
 class _Thresholds:
-    def __init__(self, work: Judging, suites: dict[str, FigureSuite]) -> None:
+    def __init__(self, work: Judging, suites: Mapping[str, FigureSuite]) -> None:
         self.work, self.suites = work, suites
         self.path = work.config.baseline(work.backend, ".perf.csv")
         self.baseline = PerfBaseline.parse(Document.read(self.path))
@@ -74,7 +85,9 @@ class _Thresholds:
 
     def claim(self, row: Measurement) -> Limit | None:
         name = self._name(row)
-        limit = self.limits.get((row.suite, name, row.metric)) or self.limits.get(("", name, row.metric))
+        limit = self.limits.get((row.suite, name, row.metric)) or self.limits.get(
+            ("", name, row.metric)
+        )
         if limit:
             self.unclaimed.pop(limit, None)
         return limit
@@ -82,7 +95,12 @@ class _Thresholds:
     def judge(self, row: Measurement, limit: Limit | None, is_timing: bool) -> None:
         suite, here = self.suites[row.suite], row.provenance.get("machine", {})
         there = self.machines.get(row.suite, here)
-        if is_timing and there != here and not self.work.config.any_machine and not results.unusable(row):
+        if (
+            is_timing
+            and there != here
+            and not self.work.config.any_machine
+            and not results.unusable(row)
+        ):
             self.work.findings.append(_on_another_machine(row, here, there))
             return
         fail_new = tuple(suite.fail_new) if self.baseline.document.exists else ()

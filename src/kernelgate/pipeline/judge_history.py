@@ -26,7 +26,9 @@ def judge(
     store = work.history
     known = [key for key in store.points if (key[0], key[2]) == (name, work.backend)]
     started = any(store.level(key) for key in known)
-    rules = judges.Rules(suite.expressions, suite.min_count, tuple(suite.fail_new) if started else ())
+    rules = judges.Rules(
+        suite.expressions, suite.min_count, tuple(suite.fail_new) if started else ()
+    )
     for row in rows:
         bound = suite.timed and units.is_timing(row.unit) and not work.config.any_machine
         level = store.level(series_of(row), machine_of(row) if bound else None)
@@ -39,13 +41,15 @@ def judge(
     if everything is None:
         return
     metrics, cases = {row.metric for row in rows}, {row.case for row in everything}
-    for key in rules.unused(metrics):
-        advice = suggestion(key, [f"{metric}_expression" for metric in metrics])
-        work.findings.append(work.note(name, Status.SKIPPED, f"{key} matches no metric. {advice}"))
+    for unused in rules.unused(metrics):
+        advice = suggestion(unused, [f"{metric}_expression" for metric in metrics])
+        work.findings.append(work.note(name, Status.SKIPPED, f"{unused} matches no metric. {advice}"))
     for key in known:
         if key[1] not in cases and suite.judge_of(key[4]) == "history" and store.level(key):
             message = "has a history, and this run did not produce it. Restore it, or record"
-            work.findings.append(Finding(*key, Status.MISSING, message, fails=True, judge="history"))
+            work.findings.append(
+                Finding(*key, Status.MISSING, message, fails=True, judge="history")
+            )
 
 
 def accept(store: History, rows: Sequence[Measurement], findings: Sequence[Finding]) -> int:
@@ -76,7 +80,9 @@ def add_run(store: History, rows: Sequence[Measurement], failed_backends: set[st
 def trends(store: History, findings: Sequence[Finding]) -> list[dict[str, object]]:
     """The latest points of each series, for the report. Judged ones and timings come first."""
     lines: list[dict[str, object]] = []
-    for f in sorted(findings, key=lambda f: (not f.fails, f.judge != "history", f.metric != "time")):
+    for f in sorted(
+        findings, key=lambda f: (not f.fails, f.judge != "history", f.metric != "time")
+    ):
         points = store.points.get((f.suite, f.case, f.backend, f.device, f.metric))
         if points and f.metric != CHANGE:
             latest = {p.origin: p for p in points if not math.isnan(p.value)}.values()

@@ -15,7 +15,11 @@ from kernelgate.pipeline.measure import absent_row
 from kernelgate.pipeline.run import Run
 from kernelgate.records import WHOLE_SUITE
 
-PLANNERS = {"kernels": "kernelgate.kernels.plan", "fusion": "kernelgate.fusion.plan", "command": "kernelgate.commands.plan"}
+PLANNERS = {
+    "kernels": "kernelgate.kernels.plan",
+    "fusion": "kernelgate.fusion.plan",
+    "command": "kernelgate.commands.plan",
+}
 
 
 def plan(output: str, cores: str) -> None:

@@ -14,7 +14,7 @@ def render(stamp: str) -> None:
     context = Context.from_dict(read_state(layout.CONCLUSION))
     rows = tables.read_measurements(layout.MEASUREMENTS)
     findings = tables.read_findings(layout.FINDINGS)
-    write_reports(Summary(rows, findings, context), layout.RESULTS)
+    write_reports(Summary(rows, findings, context), layout.RESULTS, run.config.plots)
     verdicts = {}
     for target, backends in run.scopes.items():
         own_rows = [row for row in rows if row.backend in backends]

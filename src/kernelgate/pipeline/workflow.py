@@ -141,8 +141,14 @@ class Pipeline:
         """Stands for all that judging and rendering read, so that they run only when it moves."""
         run, plans = self.run, self._finished_plans
         measuring = any(not job["cached"] for plan in plans for job in plan["jobs"])
-        folders = [Path(self.config.baselines), Path(self.config.history).expanduser(), layout.PACKAGE]
+        folders = [
+            Path(self.config.baselines),
+            Path(self.config.history).expanduser(),
+            layout.PACKAGE,
+        ]
         files = [path for folder in folders for path in _files(folder)]
+        figures = (Path(f) for plot in self.config.plots.values() for f in plot.figures.values())
+        files += [*_files(layout.PLOTS), *filter(Path.exists, figures)]
         stats = [(str(path), (stat := path.stat()).st_ctime_ns, stat.st_size) for path in files]
         parts = (repr(run.config), run.scopes, repr(run.origin), os.getcwd())
         return str(layout.WORK / "stamp" / digest(parts, plans, stats, measuring and run.id))

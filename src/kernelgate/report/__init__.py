@@ -3,14 +3,18 @@
 from pathlib import Path
 
 from kernelgate import layout
+from kernelgate.config.plots import Plot
 from kernelgate.files import write_atomic
 from kernelgate.report.summary import Summary
 
 
-def write_reports(summary: Summary, folder: Path) -> None:
-    from kernelgate.report import html, junit, markdown, table
+def write_reports(summary: Summary, folder: Path, plots: dict[str, Plot] | None = None) -> None:
+    from kernelgate.report import junit, markdown, page, table
+    from kernelgate.report.plots import draw_all
 
-    write_atomic(folder / layout.HTML.name, html.render(summary))
+    write_atomic(folder / layout.SUMMARY.name, table.render(summary))
+    if plots is not None:
+        summary.figures = draw_all(plots, folder / layout.SUMMARY.name, folder / layout.PLOTS.name)
+    write_atomic(folder / layout.HTML.name, page.render(summary))
     write_atomic(folder / layout.MARKDOWN.name, markdown.render(summary))
     write_atomic(folder / layout.JUNIT.name, junit.render(summary))
-    write_atomic(folder / layout.SUMMARY.name, table.render(summary))

@@ -5,10 +5,21 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kernelgate.errors import plural
-from kernelgate.records import CHANGE, NEVER_RECORDED, WHOLE_SUITE, Finding, Measurement, Status
+from kernelgate.records import (
+    CHANGE,
+    NEVER_RECORDED,
+    PEAK,
+    WHOLE_SUITE,
+    Finding,
+    Measurement,
+    Status,
+)
+
+if TYPE_CHECKING:
+    from kernelgate.report.plots import Figure
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e]")
 
@@ -40,7 +51,7 @@ class Context:
 
 
 def measured_anything(rows: Sequence[Measurement]) -> bool:
-    return any(row.is_usable for row in rows)
+    return any(row.is_usable and row.metric != PEAK for row in rows)
 
 
 @dataclass
@@ -50,6 +61,7 @@ class Summary:
     findings: Sequence[Finding]
     context: Context
     target: str = ""
+    figures: Sequence["Figure"] = ()
 
     @functools.cached_property
     def failing(self) -> list[Finding]:

@@ -1,6 +1,7 @@
 """The verdict in a few lines."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from kernelgate import layout
 from kernelgate.errors import listing
@@ -12,9 +13,9 @@ from kernelgate.report.summary import Summary, one_line, title
 MOST_LINES = 20
 
 
-def verdict(summary: Summary) -> list[str]:
+def verdict(summary: Summary, folder: Path = layout.RESULTS) -> list[str]:
     closing = [f"{advice}: {command}" for advice, command in summary.next_steps[:4]]
-    closing.append(f"Report: {layout.HTML}")
+    closing.append(f"Report: {folder / layout.HTML.name}")
     room = MOST_LINES - 1 - len(closing)
     # However much fails, there is room for what may explain it, such as another device.
     body = finding_lines(summary.failing, room - min(4, len(summary.notable)))

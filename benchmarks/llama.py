@@ -1,0 +1,34 @@
+"""A complete check on lavapipe beside upstream's serial test-fusion, and a check with no change.
+
+make vulkan && python benchmarks/llama.py [PROJECT]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from common import ROOT, run, seconds
+
+project = Path(sys.argv[1]) if sys.argv[1:] else ROOT
+prefix = project / ".venv-vulkan"
+lavapipe = {
+    "VK_DRIVER_FILES": str(next(prefix.glob("share/vulkan/icd.d/*.json"))),
+    "GGML_VK_VISIBLE_DEVICES": "0",
+    "LD_LIBRARY_PATH": str(prefix / "lib"),
+}
+check = ("snakemake", "--cores", "2", "check_Vulkan")
+
+run(*check, cwd=project)  # builds, and fills Mesa's shader cache for both
+ours = seconds(*check, "--config", "fresh=true", cwd=project)
+again = seconds(*check, cwd=project)
+with tempfile.TemporaryDirectory() as folder:
+    recording = Path(folder) / "Vulkan.csv"
+    program = project / "results/work/builds/Vulkan/llama.cpp/bin/test-fusion"
+    options = ("--models", project / "results/work/models/Vulkan", "--device", "Vulkan0")
+    theirs = seconds(program, *options, "--record", recording, env=lavapipe)
+    same = recording.read_bytes() == (project / "baselines/Vulkan.csv").read_bytes()
+print(
+    f"complete check: {ours:.0f} s; upstream: {theirs:.0f} s; ratio {ours / theirs:.2f} (target 1)"
+)
+print(f"second check: {again:.1f} s (target 10)")
+print(f"the baseline equals upstream's recording: {same}")

@@ -1,0 +1,88 @@
+"""Comparing large files, and merging and judging a large run against a long history."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from common import seconds
+
+from kernelgate import layout
+from kernelgate.baselines.history import History, Point
+from kernelgate.baselines.perf import COLUMNS
+from kernelgate.config.schema import CommandSuite, Config
+from kernelgate.files import write_atomic
+from kernelgate.pipeline.cache import Entry
+from kernelgate.pipeline.run import Run
+from kernelgate.records import Measurement
+
+RUNS, JOBS, ON_HISTORY = 100, 100, 0.01
+
+
+def compare(rows):
+    for name, moved in (("base.csv", 0), ("target.csv", 0.01)):
+        values = (100 + 50 * (random.random() < moved) for _ in range(rows))
+        lines = [f"n,case{i},t,0.1,1,INFERENCE_TIME,{value}" for i, value in enumerate(values)]
+        Path(name).write_text("\n".join([",".join(COLUMNS), *lines, ""]))
+    command = ("kernelgate", "compare", "base.csv", "target.csv", "--patch", "p", "--report-only")
+    return seconds(*command)
+
+
+def lay_out_run(rows):
+    """A finished run's cache and plan. One row in 100 has a history; the rest have a threshold."""
+    suite = CommandSuite(command="true", judges={"count": "history"})
+    run = Run("0", Config(suites={"sweep": suite}), {"check": ["CPU"]})
+    run.save()
+    every = round(1 / ON_HISTORY)
+    named = [(f"case{i}", "size" if i % every else "count") for i in range(rows)]
+    jobs = []
+    for job in range(JOBS):
+        entry = Entry("CPU", False, f"{job:x}")
+        own = [Measurement(*name, 100.0, better="lower") for name in named[job::JOBS]]
+        entry.store(own, {"key": entry.key, "date": "today"})
+        jobs.append(
+            {"path": str(entry.path), "cached": False, "device": "", "replay": "", "details": {}}
+        )
+    plan = {"backend": "CPU", "suite": "sweep", "base": None, "facts": {}, "rows": [], "jobs": jobs}
+    write_atomic(run.plan_file("CPU", "sweep"), json.dumps(plan | {"provenance": {"commit": ""}}))
+    lines = [f"sweep,{case},,0.01,0,size,100" for case, metric in named if metric == "size"]
+    write_atomic(Path("baselines/CPU.perf.csv"), "\n".join([",".join(COLUMNS), *lines, ""]))
+    for number in range(RUNS):
+        point = Point(100.0, f"run{number}", "", "", "", True, False)
+        entries = [(("sweep", case, "CPU", "", metric), point) for case, metric in named[::every]]
+        History(run.config.history_folder()).append(
+            entries, datetime.now(UTC) - timedelta(RUNS - number)
+        )
+
+
+def merge_and_judge(rows):
+    """Seconds for both steps, and the peak memory of the larger in GB."""
+    subprocess.run([sys.executable, __file__, str(rows)], check=True)
+    started, peak = time.perf_counter(), 0
+    for step in ("merge", "judge"):
+        child = subprocess.Popen([sys.executable, "-m", "kernelgate.pipeline", "log", step])
+        _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0 and layout.MEASUREMENTS.exists()
+        peak = max(peak, usage.ru_maxrss / 1e6)
+    return time.perf_counter() - started, peak
+
+
+def in_new_folder(function, rows):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        return function(rows)
+
+
+if sys.argv[1:]:  # in a process of its own, whose memory the steps then do not inherit
+    lay_out_run(int(sys.argv[1]))
+else:
+    small, large = (in_new_folder(compare, rows) for rows in (10_000, 100_000))
+    print(f"compare, 100,000 rows: {large:.1f} s (target 5); {large / small:.1f} x 10,000 rows")
+    (small, _), (large, peak) = (in_new_folder(merge_and_judge, n) for n in (100_000, 1_000_000))
+    print(f"merge and judge, 1,000,000 rows: {large:.1f} s (target 30), {peak:.2f} GB (target 2)")
+    print(f"{large / small:.1f} x 100,000 rows (target 12)")

@@ -1,0 +1,82 @@
+"""llama.cpp's Vulkan backend on lavapipe. The first run builds for about ten minutes."""
+
+import shutil
+
+import pytest
+import yaml
+from projects import ROOT, Project
+
+from kernelgate.files import user_cache
+from kernelgate.fusion.llama.plan import PINNED
+
+pytestmark = [
+    pytest.mark.real,
+    pytest.mark.skipif(not (ROOT / ".venv-vulkan").is_dir(), reason="needs `make vulkan`"),
+]
+ARCHITECTURES = ("gemma3", "llama", "qwen3moe")
+ONLY = f"only={','.join(ARCHITECTURES)}"
+BASELINE = "baselines/Vulkan.csv"
+
+
+@pytest.fixture
+def recorded():
+    """A folder that outlives the test, so that the build is made once."""
+    project = Project(user_cache() / "real-tests" / "llama")
+    project.write("config/config.yaml", (ROOT / "config/config.yaml").read_text())
+    for name in ("envs", "examples"):
+        shutil.copytree(ROOT / name, project / name, dirs_exist_ok=True)
+    (project / ".venv-vulkan").unlink(missing_ok=True)
+    (project / ".venv-vulkan").symlink_to(ROOT / ".venv-vulkan")
+    shutil.rmtree(project / "baselines", ignore_errors=True)
+    project.check(ONLY, target="record_Vulkan")
+    return project
+
+
+def source(project):
+    return project / "results/work/sources" / PINNED.sha256[:12] / PINNED.folder
+
+
+def test_a_recording_passes_and_equals_upstreams_own(recorded, tmp_path):
+    assert "0 jobs run" in recorded.check(ONLY, target="check_Vulkan").text
+    for model in (recorded / "results/work/models/Vulkan").glob("*.gguf"):
+        if model.stem.rpartition("-")[0] in ARCHITECTURES:
+            (tmp_path / model.name).symlink_to(model)
+    prefix = ROOT / ".venv-vulkan"
+    recorded.env = {
+        "VK_DRIVER_FILES": str(next(prefix.glob("share/vulkan/icd.d/*.json"))),
+        "GGML_VK_VISIBLE_DEVICES": "0",
+        "LD_LIBRARY_PATH": str(prefix / "lib"),
+    }
+    program = recorded / "results/work/builds/Vulkan/llama.cpp/bin/test-fusion"
+    recorded.run(program, "--models", tmp_path, "--device", "Vulkan0", "--record", tmp_path / "up")
+
+    ours = (recorded / BASELINE).read_text()
+    assert ours == (tmp_path / "up").read_text()
+    assert set(ours.splitlines()) <= set((ROOT / BASELINE).read_text().splitlines())
+
+
+def test_an_absent_device_is_an_error(recorded):
+    recorded.env = {"VK_DRIVER_FILES": "none.json"}
+    assert "no device Vulkan0" in recorded.check(ONLY, target="record_Vulkan", expect=1).text
+
+
+def test_the_metal_flags_are_those_of_upstreams_ci(recorded):
+    jobs = yaml.safe_load((source(recorded) / ".github/workflows/models-check.yml").read_text())
+    script = next(step["run"] for step in jobs["jobs"]["metal"]["steps"] if step["name"] == "Build")
+    ours = yaml.safe_load((ROOT / "config/config.yaml").read_text())["backends"]["MTL"]["cmake"]
+    assert set(ours) == {word for word in script.split() if word.startswith("-DGGML_")}
+
+
+def test_a_fusion_that_is_switched_off_fails_and_the_patch_mends_it(recorded):
+    backend = source(recorded) / "ggml/src/ggml-vulkan/ggml-vulkan.cpp"
+    original = backend.read_text()
+    check = "ggml_vk_can_fuse_rope_set_rows(ctx, cgraph, i)"
+    assert check in original
+    try:
+        backend.write_text(original.replace(check, f"({check} && false)"))
+        failed = recorded.check(ONLY, target="check_Vulkan", expect=1)
+        assert "ROPE_VIEW_SET_ROWS" in failed.text and "no longer matched" in failed.text
+        recorded.git("apply", "results/baseline.patch")
+        recorded.check(ONLY, target="check_Vulkan")
+    finally:
+        backend.write_text(original)

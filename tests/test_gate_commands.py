@@ -1,0 +1,149 @@
+"""Command suites, thresholds and history, through real Snakemake runs."""
+
+import csv
+import json
+
+from kernelgate.baselines.history import History
+
+EMIT = """
+import json, sys
+for metric, value in json.load(open("values.json")).items():
+    unit = "ms" if metric == "time" else ""
+    value *= int(sys.argv[1])
+    print(json.dumps({"metric": metric, "value": value, "unit": unit, "better": "lower"}))
+"""
+PERF = "baselines/CPU.perf.csv"
+
+
+def set_up(project, values, sizes=(1,), **suite):
+    project.write("emit.py", EMIT)
+    project.write("values.json", json.dumps(values))
+    settings = {"kind": "command", "command": "{python} emit.py {n}", "inputs": "values.json"}
+    project.configure(suites={"s": {**settings, "params": {"n": list(sizes)}, **suite}})
+
+
+def test_thresholds_from_first_record_to_patch(project):
+    set_up(project, {"size": 100, "zero": 0}, sizes=(1, 2, 3))
+    project.snakemake("record")
+    assert project.measured() == {"s"}
+    with (project / "results/summary.csv").open() as file:
+        assert [row["n"] for row in csv.DictReader(file) if row["metric"] == "size"] == list("123")
+
+    set_up(project, {"size": 100, "zero": 1}, sizes=(1, 2))
+    assert "base -> target: 0 -> 1" in project.check(expect=1).text
+    assert project.statuses(fails=True) == {
+        "s/n=1": "regressed",
+        "s/n=2": "regressed",
+        "s/n=3": "missing",
+    }
+    project.check("report_only=true", "only=s/n=1")
+    assert "n=3" not in "".join(
+        line for line in (project / "results/baseline.patch").open() if line[0] == "-"
+    )
+
+    project.check(expect=1)
+    project.git("apply", "results/baseline.patch")
+    project.check()
+    assert (project / PERF).read_text().count("\n") == 5
+
+
+def test_a_failed_empty_or_hanging_run_is_an_error_and_keeps_its_rows(project):
+    commands = {"fails": "false | cat", "empty": "echo hello", "hangs": "sleep 60"}
+    suites = {name: {"kind": "command", "command": c, "timeout": 1} for name, c in commands.items()}
+    row = """echo '{"metric": "m", "value": 1}'"""
+    suites["to_file"] = {"kind": "command", "command": f"{row} > {{output}}"}
+    suites["quoted"] = {
+        "kind": "command",
+        "command": f"test {{p}} && {row}",
+        "params": {"p": "$(touch x); y"},
+    }
+    suites["stale"] = {"kind": "command", "command": "true", "output": "old.json"}
+    project.write("old.json", '{"metric": "m", "value": 1}')
+    project.configure(suites=suites)
+    project.write(PERF, "network_name,perf_case_name,metric_type,perf_metric\nfails,fails,m,1\n")
+
+    project.check(expect=1)
+
+    assert project.statuses(fails=True) == dict.fromkeys([*commands, "stale"], "error")
+    assert len(project.rows(status="ok")) == 2 and not (project / "x").exists()
+    assert "\n-fails" not in (project / "results/baseline.patch").read_text()
+
+
+def test_recorded_timings_are_judged_only_on_their_machine(project):
+    set_up(project, {"time": 10, "size": 5}, timed=True, judges={"time": "thresholds"})
+    project.snakemake("record")
+    assert (project / project.rows()[0]["log"]).read_text().count("emit.py") == 2
+
+    set_up(project, {"time": 20, "size": 6}, timed=True, judges={"time": "thresholds"})
+    assert "host is elsewhere" in project.check("machine=elsewhere", expect=1).text
+    assert {f["metric"]: f["status"] for f in project.findings()} == {
+        "time": "skipped",
+        "size": "regressed",
+    }
+    project.check("machine=elsewhere", "any_machine=true", expect=1)
+    assert project.statuses(metric="time") == {"s/n=1": "regressed"}
+
+
+def test_history_counts_each_figure_once_and_moves_only_when_recorded(project):
+    def level():
+        store = History.read(project / ".kernelgate/history")
+        return list(store.level(("s", "s/n=1", "CPU", "", "calls")).values())
+
+    rules = {"expressions": {"base_expression": "v <= v_mean", "cals_expression": "v > 0"}}
+    set_up(project, {"calls": 10}, **rules)
+    assert "cals_expression matches no metric" in project.check().text
+    project.check("min_effect=0.5")
+    assert level() == [10]
+
+    set_up(project, {"calls": 20, "aten::nonzero": 1}, **rules)
+    (project / ".kernelgate/history/damaged.parquet").write_text("not parquet")
+    assert "damaged.parquet" in project.check(expect=1).text
+    assert {f["metric"]: f["status"] for f in project.findings(fails=True)} == {
+        "calls": "regressed",
+        "aten::nonzero": "new",
+    }
+    assert level() == [10]
+
+    assert "2 new levels" in project.snakemake("record").text
+    assert level() == [20]
+    set_up(project, {"calls": 19}, **rules)
+    project.check("write_history=false")
+    assert level() == [20]
+
+
+def test_dated_xla_reports_become_history(project):
+    project.configure(
+        suites={"x": {"kind": "command", "command": "cat now.txt", "judges": {"*": "history"}}}
+    )
+    for day in (1, 2):
+        project.write(f"old/2020_03_0{day}", "args\n\nCounter: CreateXlaTensor\n  Value: 10\n")
+    for expected in ("Imported 2", "Imported 0"):
+        assert expected in project.run("kernelgate", "import-history", "old", "--suite", "x").stdout
+    project.write("now.txt", "Counter: CreateXlaTensor\n  Value: 12\n")
+    assert "v_mean 10" in project.check(expect=1).text
+
+
+def test_a_timed_command_is_paired_with_its_build_at_the_base(project):
+    project.write("bench/main.c", "#include <unistd.h>\nint main(void) { return usleep(10000); }\n")
+    project.configure(
+        scale=0.3,
+        builds={"b": {"source": "bench", "command": 'cc main.c -o "$BUILD/bench"'}},
+        suites={
+            "s": {
+                "kind": "command",
+                "command": "{build}/bench",
+                "build": "b",
+                "timed": True,
+                "format": "wall-time",
+            }
+        },
+    )
+    project.commit()
+    project.edit("bench/main.c", "int main", "/* a comment */ int main")
+    project.check()
+    assert "identical" in project.findings(metric="time_change")[0]["message"]
+
+    project.edit("bench/main.c", "10000", "90000")
+    assert "slower than the base" in project.check(expect=1).text
+    project.git("apply", "results/baseline.patch")
+    project.check()
