@@ -52,7 +52,7 @@ class Table:
         try:
             for raw in reader:
                 span, at = range(at, start + reader.line_num), start + reader.line_num
-                cells = [cell.strip() for cell in raw]
+                cells = list(map(str.strip, raw))
                 if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])):
                     continue
                 if cells[0].lower() == named[0] and [c.lower() for c in cells] == self.columns:
@@ -73,6 +73,11 @@ class Table:
         """None for an empty cell. A decimal comma is read where it can mean nothing else."""
         if not text:
             return None
+        if "_" not in text:  # Python would read 1_0 as ten
+            try:
+                return float(text)
+            except ValueError:
+                pass
         plain = text.replace("\u2212", "-")
         if "," in plain and not _GROUPED.fullmatch(plain) and plain.count(",") == 1:
             plain = plain if "." in plain else plain.replace(",", ".")

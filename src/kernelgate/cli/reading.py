@@ -65,7 +65,8 @@ def import_history(folder: Path, suite: str, configfile: Path | None) -> None:
         if entries and store.lacks(entries[0][1].origin, counts=True):
             store.append(entries, when)
             added += 1
-    print(f"Imported {plural(added, 'report')} into {config.history}; {len(reports) - added} were there.")
+    known = len(reports) - added
+    print(f"Imported {plural(added, 'report')} into {config.history}; {known} were there.")
 
 
 def _date(path: Path) -> datetime | None:

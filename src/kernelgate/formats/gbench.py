@@ -1,0 +1,84 @@
+"""Google Benchmark's JSON."""
+
+from collections import defaultdict
+from typing import Any
+
+from kernelgate.formats import json_text
+from kernelgate.formats.names import unit_and_direction
+from kernelgate.formats.rows import median
+from kernelgate.formats.source import Source
+from kernelgate.records import Measurement, Status
+
+_NANOSECONDS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
+_UNITS = {
+    "real_time": "ns",
+    "cpu_time": "ns",
+    "bytes_per_second": "B/s",
+    "items_per_second": "items/s",
+}
+_BOOKKEEPING = {
+    *("family_index", "per_family_instance_index", "repetitions", "repetition_index"),
+    *("threads", "iterations"),
+}
+_AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
+
+Run = dict[str, Any]
+
+
+def recognises(source: Source) -> bool:
+    return bool(json_text.objects_with(source, "context", "benchmarks"))
+
+
+def read(source: Source) -> list[Measurement]:
+    cases: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    with json_text.shaped_as(source, "Google Benchmark"):
+        for document in json_text.objects_with(source, "benchmarks"):
+            names = {run["name"] for run in document["benchmarks"]}
+            for run in document["benchmarks"]:
+                if run.keys() & {
+                    "real_time",
+                    "error_occurred",
+                    "skipped",
+                }:  # BigO and RMS have none
+                    case, aggregate = _identity(run, names)
+                    cases[case][aggregate].append(run)
+        return [row for case, runs in cases.items() for row in _rows(case, runs)]
+
+
+def _identity(run: Run, names: set[str]) -> tuple[str, str]:
+    """The case, and which aggregate of it this is, if any."""
+    if "run_type" in run:
+        aggregate = run.get("aggregate_name", "") if run["run_type"] == "aggregate" else ""
+        if aggregate or run["run_type"] != "aggregate":
+            return str(run.get("run_name", run["name"])), aggregate
+    # In old files only a suffix marks an aggregate, and a benchmark may be called BM_mean.
+    stem, _, suffix = run["name"].rpartition("_")
+    is_aggregate = suffix in _AGGREGATES and f"{stem}_stddev" in names
+    return (stem, suffix) if is_aggregate else (run["name"], "")
+
+
+def _rows(case: str, runs: dict[str, list[Run]]) -> list[Measurement]:
+    for flag, status, key in (
+        ("error_occurred", Status.ERROR, "error_message"),
+        ("skipped", Status.SKIPPED, "skip_message"),
+    ):
+        for run in (run for group in runs.values() for run in group if run.get(flag)):
+            return [
+                Measurement(case, "real_time", None, "ns", "lower", status, str(run.get(key, "")))
+            ]
+    figures: dict[str, list[float]] = defaultdict(list)
+    for run in runs[""] or runs["median"] or runs["mean"]:
+        scale = _NANOSECONDS[run.get("time_unit", "ns")]
+        for key, value in run.items():
+            if key in ("real_time", "cpu_time"):
+                figures[key].append(float(value) * scale)
+            elif type(value) in (int, float) and key not in _BOOKKEEPING:
+                figures[key].append(float(value))
+    if "manual_time" in case.split("/"):  # the host's time says nothing of a device's
+        figures.pop("cpu_time", None)
+    rows = []
+    for metric, values in figures.items():
+        unit, better = unit_and_direction(metric, _UNITS.get(metric, ""))
+        samples = values if runs[""] else []
+        rows.append(Measurement(case, metric, median(values), unit, better, samples=samples))
+    return rows

@@ -1,0 +1,59 @@
+"""What names tell: a figure's unit and direction, and a row's status."""
+
+import functools
+import re
+from collections import Counter
+
+from kernelgate import units
+from kernelgate.records import Better, Status
+
+_UNITS = {
+    **dict.fromkeys(("ns", "nsec", "nanosecond", "nanoseconds"), "ns"),
+    **dict.fromkeys(("us", "\u00b5s", "\u03bcs", "usec", "microsecond", "microseconds"), "us"),
+    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), "ms"),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
+    **{f"{prefix}flops": f"{prefix.upper()}FLOPS" for prefix in ("", "m", "g", "t")},
+}
+_PER_SECOND = re.compile(r"(?:^|[_ ])per[_ ]s(?:ec|econd)?$|/s(?:ec)?$")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_LOWER = {"time", "latency", "duration", "elapsed", "runtime", "cycles", "ttft", "tpot", "e2el"}
+_HIGHER = {"throughput", "bandwidth", "speedup", "fps", "qps"}
+# More of `time_saved` is better, and `latency_count` is no latency.
+_DOUBTFUL = {"saved", "savings", "reduction", "improvement", "remaining", "left", "count", "drop"}
+
+# A verdict on a value, as in results/summary.csv, leaves it a value.
+STATUSES = {
+    **{status.value: Status.OK for status in Status},
+    **dict.fromkeys(("", "pass", "passed", "success", "valid"), Status.OK),
+    **dict.fromkeys(("skipped", "skip", "unsupported"), Status.SKIPPED),
+    **dict.fromkeys(("error", "missing", "fail", "failed", "timeout", "crashed"), Status.ERROR),
+    "wrong": Status.WRONG,
+}
+
+
+@functools.lru_cache(maxsize=4096)
+def unit_and_direction(metric: str, unit: str = "") -> tuple[str, Better]:
+    """The unit in its usual spelling, taken from the name's end if none is given. The direction is
+    `none` unless all the signs agree."""
+    words = [word.lower() for word in _WORD.findall(metric)]
+    unit = _UNITS.get(unit.lower(), unit) or _unit_in(metric.lower(), words)
+    is_duration = bool(unit) and units.factor(unit.partition("/")[0], "s") is not None
+    is_duration = is_duration and not unit.startswith("/")
+    lower = is_duration or unit == "cycles" or not _LOWER.isdisjoint(words)
+    higher = (units.is_timing(unit) and not is_duration) or not _HIGHER.isdisjoint(words)
+    if lower == higher or not _DOUBTFUL.isdisjoint(words):
+        return unit, "none"
+    return unit, "lower" if lower else "higher"
+
+
+def _unit_in(name: str, words: list[str]) -> str:
+    if _PER_SECOND.search(name):
+        return "1/s"
+    is_suffix = words and "per" not in words and name.endswith(words[-1])
+    return _UNITS.get(words[-1], "") if is_suffix and name != "s" else ""
+
+
+def numbered(name: str, seen: Counter[str]) -> str:
+    """`name`, then `name#2`: for tools that let a name repeat."""
+    seen[name] += 1
+    return name if seen[name] == 1 else f"{name}#{seen[name]}"

@@ -1,0 +1,124 @@
+"""Plain CSV: long, with a metric and a value a row, or wide, with a column a metric."""
+
+import csv
+import dataclasses
+import re
+
+from kernelgate.delimited import Table
+from kernelgate.formats.names import unit_and_direction
+from kernelgate.formats.rows import labelled
+from kernelgate.formats.source import Source
+from kernelgate.records import Measurement
+
+_NAMES = ("case", "name", "benchmark", "test", "kernel", "op", "model", "command")
+# Columns that say what was measured. They become part of the case.
+_KEYS = {
+    *("backend", "device", "dtype", "shape", "size", "n", "m", "k"),
+    *("batch", "batch_size", "threads"),
+}
+_LABELS = ("unit", "better", "status", "message")
+_NOT_FIGURES = {
+    *("", "#", "id", "index", "unnamed:_0", "suite", "date", "timestamp", "commit", "seed"),
+    *("min", "max", "std", "stdev", "stddev", "cv", "iterations", "runs", "rounds", *_LABELS),
+}
+_NO_NUMBER = {"", "-", "na", "n/a", "#n/a", "null", "none", "error", "failed", "timeout"}
+_NUMERIC = re.compile(r"[^\w\s]{0,2}\d|(?:nan|-?inf)$", re.IGNORECASE)
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
+_WITH_UNIT = re.compile(r"(.+?)[\s_]*[(\[](.+)[)\]]")
+_PLAIN_NAME = re.compile(r"[\w/%()\[\]-]{0,40}")
+
+Records = list[tuple[range, dict[str, str]]]
+
+
+def recognises(source: Source) -> bool:
+    return _table(source) is not None
+
+
+def read(source: Source) -> list[Measurement]:
+    table = _table(source)
+    if table is None:
+        raise source.problem("no header line. Name the columns case, metric and value")
+    records = list(_without_closing_banner(table).records())
+    name = next((column for column in _NAMES if column in table.columns), "")
+    keys = [column for column in table.columns if column in _KEYS]
+    if _is_long(table.columns):
+        # Our own summary's cases hold their parameters already.
+        keys = [k for k in keys if k in ("backend", "device")] if "suite" in table.columns else keys
+        figures = {"value": ("", "")}
+    else:
+        keys = keys if name or keys else table.columns[:1]
+        figures = _figures(table, records, {name, *keys})
+    rows: list[Measurement] = []
+    for span, cells in records:
+        params = {key: cells[key].removesuffix(".0") for key in keys if cells[key]}
+        case = cells[name] if name else ""
+        if case == "Total" and span is records[-1][0] and rows:
+            continue  # a spreadsheet's sum of the rows above
+        if params or "suite" in cells:
+            parts = (cells.get("suite"), case, *(f"{k}={v}" for k, v in params.items()))
+            case = "/".join(filter(None, parts))
+        # An empty cell is a figure that does not apply, unless the row has no other.
+        for column in [column for column in figures if cells[column]] or figures:
+            metric, unit = figures[column]
+            metric, unit = metric or cells["metric"], unit or cells.get("unit", "")
+            if not metric:
+                raise table.problem(span.start, "metric is empty. Name what was measured")
+            if not unit and "time" in metric:
+                unit = cells.get("time_unit", "")
+            text = cells[column]
+            value = None if text.lower() in _NO_NUMBER else table.number(span.start, column, text)
+            row = Measurement(case, metric, value, *unit_and_direction(metric, unit), params=params)
+            try:
+                rows.append(labelled(row, cells))
+            except ValueError as error:
+                raise table.problem(span.start, str(error)) from None
+    return rows
+
+
+def _without_closing_banner(table: Table) -> Table:
+    """Whole lines with no separator, below the last row. One that is not whole was cut off."""
+    end = len(table.lines)
+    while not table.lines[-1] and not any(mark in table.lines[end - 1] for mark in ',;\t|"'):
+        end -= 1
+    return dataclasses.replace(table, lines=table.lines[:end])
+
+
+def _table(source: Source) -> Table | None:
+    tables = (
+        Table.find(source.name, source.lines, test) for test in (_is_long, _is_named, _is_wide)
+    )
+    return next(filter(None, tables), None)
+
+
+def _is_long(columns: list[str]) -> bool:
+    return "metric" in columns and "value" in columns
+
+
+def _is_named(columns: list[str]) -> bool:
+    return sum(map(bool, columns)) > 1 and any(name in columns for name in _NAMES)
+
+
+def _is_wide(columns: list[str]) -> bool:
+    """With no column of names, the first one stands in, if another is plainly a figure."""
+    if len(columns) < 2 or not all(map(_PLAIN_NAME.fullmatch, columns)):
+        return False
+    directed = [unit_and_direction(column)[1] != "none" for column in columns]
+    return any(directed) and not directed[0] and bool(columns[0])
+
+
+def _figures(table: Table, records: Records, taken: set[str]) -> dict[str, tuple[str, str]]:
+    """The columns that hold figures, each with its metric and any unit in its heading."""
+    header = [table.lines[table.header_line]]
+    headings = next(csv.reader(header, delimiter=table.separator, skipinitialspace=True))
+    figures = {}
+    for column, heading in zip(table.columns, headings, strict=False):
+        found = _WITH_UNIT.fullmatch(heading.strip())
+        metric, unit = ("_".join(found[1].lower().split()), found[2]) if found else (column, "")
+        if column in taken or metric in _NOT_FIGURES:
+            continue
+        texts = [cells[column] for _, cells in records]
+        numeric = any(_NUMERIC.match(text) and not _DATE.match(text) for text in texts)
+        failed = not _NO_NUMBER.isdisjoint(text.lower() for text in texts if text)
+        if numeric or (failed and unit_and_direction(metric, unit)[1] != "none"):
+            figures[column] = metric, unit
+    return figures

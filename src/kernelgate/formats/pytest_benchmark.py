@@ -1,0 +1,27 @@
+"""pytest-benchmark's JSON, from --benchmark-json or its storage."""
+
+from typing import Any
+
+from kernelgate.formats import json_text
+from kernelgate.formats.source import Source
+from kernelgate.records import Measurement
+
+
+def recognises(source: Source) -> bool:
+    return bool(json_text.objects_with(source, "machine_info", "benchmarks"))
+
+
+def read(source: Source) -> list[Measurement]:
+    with json_text.shaped_as(source, "pytest-benchmark"):
+        documents = json_text.objects_with(source, "benchmarks")
+        return [_row(benchmark) for document in documents for benchmark in document["benchmarks"]]
+
+
+def _row(benchmark: dict[str, Any]) -> Measurement:
+    stats = benchmark["stats"]
+    row = Measurement(str(benchmark["fullname"]), "time", float(stats["median"]), "s", "lower")
+    data = stats.get("data") or ()
+    if len(data) == stats["rounds"]:  # a list that was shortened is no sample of the whole
+        row.samples = list(map(float, data))
+    row.params = json_text.scalars(benchmark.get("params") or {})
+    return row
