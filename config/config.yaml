@@ -47,7 +47,32 @@ suites:
       t5:
       vit:
 
+  # A deterministic simulation, so its latencies have a committed baseline.
+  allreduce:
+    kind: command
+    command: "{python} examples/allreduce/model.py --topology {topology} --bytes {bytes}"
+    params:
+      topology: [ring, torus, mesh]
+      bytes: [384, 768, 1536, 3072, 6144, 12288, 24576, 49152, 98304, 196608, 393216, 786432]
+    judges: {"*": history, latency: thresholds}
+    expressions: {base_expression: v <= v_mean}
+
   llama.cpp:
     kind: fusion
     engine: llama.cpp
     backends: [MTL, Vulkan]
+
+plots:
+  allreduce:
+    title: All-reduce latency on six devices
+    suite: allreduce
+    x: bytes
+    y: latency
+    x_label: size
+    x_unit: bytes
+    panels: topology
+    log: [x, y]
+    marker: {at: 98304}
+    reference: {formula: 3 + bytes / 15000, label: torus bound, of: torus}
+    annotation: true
+    figures: {Topologies: examples/allreduce/topologies.svg}

@@ -14,7 +14,7 @@ from kernelgate.baselines.fusion import FusionBaseline, format_line, header
 from kernelgate.baselines.patch import unified_diff
 from kernelgate.config.schema import Config, FusionSuite
 from kernelgate.errors import UserError
-from kernelgate.fusion.rows import ModelName
+from kernelgate.fusion_rows import ModelName
 from kernelgate.pipeline import judge_fusion
 from kernelgate.pipeline.judging import Judging
 from kernelgate.records import FusionRow
@@ -160,3 +160,17 @@ def test_a_patch_for_an_odd_file_with_an_odd_name(tmp_path, encoding):
         ["git", "apply"], input=unified_diff(proposal, path.name), cwd=tmp_path, check=True
     )
     assert [row.times for row in parse(path.read_bytes()).rows.values()] == [4, 1]
+
+
+def test_with_no_baseline_of_ours_the_pinned_trees_own_file_is_used(tmp_path):
+    upstream, ours = tmp_path / "upstream.csv", tmp_path / "CPU.csv"
+    upstream.write_text("\n".join([*header("CPU"), format_line(("a", 0, "any", "X", 5)), ""]))
+    before = upstream.read_text()
+    config = Config(baselines=str(tmp_path), suites={"fusion": FusionSuite(engine="llama.cpp")})
+    work = Judging(config, "CPU", None, "record", model("a", {"X": 3}))
+    work.facts = {"fusion": {"upstream": str(upstream)}}
+    judge_fusion.judge(work)
+
+    assert failures(work) == {"a/any/X": ("changed", "the count changed from 5 to 3")}
+    (proposal,) = work.proposals
+    assert (proposal.path, proposal.content().decode()) == (ours, before.replace("5", "3"))

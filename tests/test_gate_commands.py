@@ -70,11 +70,11 @@ def test_a_failed_empty_or_hanging_run_is_an_error_and_keeps_its_rows(project):
 
 
 def test_recorded_timings_are_judged_only_on_their_machine(project):
-    set_up(project, {"time": 10, "size": 5}, timed=True, judges={"time": "thresholds"})
+    set_up(project, {"time": 10, "size": 5}, timed=True, judges={"*": "thresholds"})
     project.snakemake("record")
     assert (project / project.rows()[0]["log"]).read_text().count("emit.py") == 2
 
-    set_up(project, {"time": 20, "size": 6}, timed=True, judges={"time": "thresholds"})
+    set_up(project, {"time": 20, "size": 6}, timed=True, judges={"*": "thresholds"})
     assert "host is elsewhere" in project.check("machine=elsewhere", expect=1).text
     assert {f["metric"]: f["status"] for f in project.findings()} == {
         "time": "skipped",
@@ -147,3 +147,17 @@ def test_a_timed_command_is_paired_with_its_build_at_the_base(project):
     assert "slower than the base" in project.check(expect=1).text
     project.git("apply", "results/baseline.patch")
     project.check()
+
+
+def test_an_inconclusive_timing_passes_unless_strict_and_is_measured_again(project):
+    row = """echo '{"metric": "t", "unit": "s", "value": '$time'}'"""
+    project.write("bench.sh", f"time=100; {row}")
+    suites = {"s": {"kind": "command", "command": "sh bench.sh", "timed": True}}
+    project.configure(scale=0.001, suites=suites)
+    project.commit()
+    swinging = "if rm flag 2>/dev/null; then time=200; else touch flag; time=50; fi"
+    project.write("bench.sh", f"{swinging}; {row}")
+
+    assert "too noisy to say" in project.check().text
+    assert "1 job run, 1 cached" in project.check("strict=true", expect=1).text
+    assert project.statuses(fails=True) == {"s": "inconclusive"}

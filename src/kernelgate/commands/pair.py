@@ -57,7 +57,7 @@ def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
     except run.Failed as failure:
         return [run.failed_row(spec, CHANGE, failure)]
     return rows or [
-        paired.not_compared(spec["case"], "it gives no figure with a unit of time or rate")
+        paired.not_compared(spec["case"], "no timing is left to pair. Set `paired: false`")
     ]
 
 

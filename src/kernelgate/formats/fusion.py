@@ -25,7 +25,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> list[Measurement]:
-    from kernelgate.fusion.rows import ModelName
+    from kernelgate.fusion_rows import ModelName
 
     document = Document(Path(source.name), [f"{line}\n" for line in source.lines])
     rows, seen = [], dict[tuple[str, str], Counter[str]]()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelgate import process
-from kernelgate.fusion.rows import MODES, ModelName
+from kernelgate.fusion_rows import MODES, ModelName
 from kernelgate.jobs import DeviceAbsent
 from kernelgate.records import Measurement, Status
 

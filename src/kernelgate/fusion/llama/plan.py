@@ -14,7 +14,7 @@ from kernelgate.builds.toolchain import BuildError
 from kernelgate.config.schema import Build, FusionSuite, Package
 from kernelgate.errors import UserError
 from kernelgate.files import read_state, shown, write_state
-from kernelgate.fusion.rows import ModelName, excuse_for, replay_of
+from kernelgate.fusion_rows import ModelName, excuse_for, replay_of
 from kernelgate.hashing import digest
 from kernelgate.jobs import DeviceAbsent, Job, Planner, SuitePlan
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from kernelgate import process
 from kernelgate.files import read_state
-from kernelgate.fusion.rows import ModelName
+from kernelgate.fusion_rows import ModelName
 from kernelgate.jobs import DeviceAbsent
 from kernelgate.records import Measurement, Status
 

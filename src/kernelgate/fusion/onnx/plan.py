@@ -8,7 +8,7 @@ from kernelgate import layout
 from kernelgate.config.architectures import ARCHITECTURES
 from kernelgate.config.schema import FusionSuite, Model
 from kernelgate.files import write_atomic
-from kernelgate.fusion.rows import ModelName, excuse_for, replay_of
+from kernelgate.fusion_rows import ModelName, excuse_for, replay_of
 from kernelgate.hashing import digest
 from kernelgate.jobs import DeviceAbsent, Job, Planner, SuitePlan
 from kernelgate.records import Status
@@ -97,7 +97,7 @@ def _job(
     identity = [
         vars(who),
         [planner.hashes.of(file) for file in files],
-        [settings, versions, planner.code_hash("fusion/onnx/*.py", "fusion/rows.py")],
+        [settings, versions, planner.code_hash("fusion/onnx/*.py", "fusion_rows.py")],
         planner.conditions(env),
     ]
     spec = {

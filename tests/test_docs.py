@@ -1,0 +1,75 @@
+"""The manual's examples, run as written."""
+
+import re
+import shutil
+
+import pytest
+import yaml
+from projects import ROOT, Project, run
+
+from kernelgate.config.load import load_config
+
+PAGES = sorted(
+    [
+        ROOT / "README.md",
+        *ROOT.glob("docs/*.md"),
+        *ROOT.glob("config/*.md"),
+        *ROOT.glob("examples/*/*.md"),
+    ]
+)
+
+
+def blocks(page, language=r"\w+"):
+    return re.findall(rf"^```({language})\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def test_the_tutorial(tmp_path):
+    project = Project(tmp_path)
+    shutil.rmtree(project / "profiles")
+    (project / "Snakefile").unlink()
+    project.commit()
+    project.env = {
+        f"GIT_{who}_{what}": "t" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+    printed = ""
+    for language, text in blocks(ROOT / "docs/tutorial.md"):
+        if language == "sh":
+            printed += project.run("bash", "-ec", text).stdout
+        else:
+            project.write(f"kernels/l2_norm.{'c' if language == 'c' else 'py'}", text)
+    assert re.findall("PASSED|FAILED", printed) == ["PASSED", "FAILED", "PASSED"]
+    assert "slower than the base" in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_config_examples_are_valid_and_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for _, text in blocks(page, "yaml"):
+        if "suites" in yaml.safe_load(text):
+            (tmp_path / "example.yaml").write_text(text)
+            assert load_config([tmp_path / "example.yaml"]).suites
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+def test_the_rule_graph_names_every_rule():
+    rules = run("snakemake", "--list-rules", cwd=ROOT).stdout.split()
+    page = (ROOT / "docs/architecture.md").read_text()
+    assert "judge" in rules
+    assert not [
+        rule
+        for rule in rules
+        if f"`{rule}`" not in page and not rule.startswith(("check_", "record_"))
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_the_github_workflow_passes_actionlint(tmp_path):
+    ((_, text),) = blocks(ROOT / "docs/ci.md", "yaml")
+    (tmp_path / "workflow.yml").write_text(text)
+    done = run("actionlint", "workflow.yml", cwd=tmp_path)
+    assert done.returncode == 0, done.text
