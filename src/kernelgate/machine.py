@@ -3,6 +3,7 @@
 import functools
 import os
 import platform
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,12 @@ _RUNTIME_PREFIXES = (
     *("GGML_", "LLAMA_", "ORT_", "VK_", "MESA_", "LP_", "POCL_", "OCL_", "PYOPENCL_", "MTL_"),
     *("CUDA_", "HIP_", "ROCR_"),
 )
+# Set on a compute node by Slurm, PBS, LSF and Grid Engine.
+_JOB_MARKS = ("SLURMD_NODENAME", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID")
+_SET_BY_SCHEDULER = re.compile(
+    r"(SLURMD?|SRUN|PBS|LSB|SGE|PMIX?|CUDA_MPS)_.*|(CUDA|HIP|ROCR)_VISIBLE_DEVICES.*"
+    r"|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK|HOSTNAME|TMPDIR|TMP|TEMP|TEMPDIR"
+)
 # Snakemake sets these to a job's thread count, and a timed job takes every core to run alone.
 THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "GOTO_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
@@ -22,8 +29,15 @@ THREAD_VARIABLES = (
 )
 
 
+def lasting_environment(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """Without what a scheduler sets anew for each job, such as the devices that it lends."""
+    in_job = any(name in environ for name in _JOB_MARKS)
+    return {k: v for k, v in environ.items() if not (in_job and _SET_BY_SCHEDULER.fullmatch(k))}
+
+
 def runtime_environment(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
-    return {name: value for name, value in environ.items() if name.startswith(_RUNTIME_PREFIXES)}
+    lasting = lasting_environment(environ)
+    return {name: value for name, value in lasting.items() if name.startswith(_RUNTIME_PREFIXES)}
 
 
 @functools.cache
@@ -53,10 +67,17 @@ def architecture() -> str:
     return {"arm64": "aarch64", "amd64": "x86_64"}.get(name, name)
 
 
+def _slurm_partition() -> str | None:
+    # The shell that `salloc` opens on a login node has a partition too, but no node name.
+    if "SLURMD_NODENAME" in os.environ and (partition := os.environ.get("SLURM_JOB_PARTITION")):
+        return f"{os.environ.get('SLURM_CLUSTER_NAME', 'slurm')}/{partition}"
+    return None
+
+
 def identity(pool: str | None = None) -> dict[str, str]:
     """What tells this machine from another. Machines of one named pool differ by hardware only."""
     return {
-        "host": pool or platform.node(),
+        "host": pool or _slurm_partition() or platform.node(),
         "processor": _processor()[0],
         "features": digest(sorted(processor_flags()))[:8],
         "cores": str(os.cpu_count()),

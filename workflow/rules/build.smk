@@ -9,9 +9,11 @@ checkpoint build:
         f"{layout.RUN}/{{run}}/build/{{backend}}/{{suite}}.log",
     conda:
         pipeline.conda_env
+    resources:
+        **pipeline.resources.of_jobs(timed=False),
     params:
         step=pipeline.step,
-        cores=pipeline.threads,
+        cores=pipeline.resources.cores,
     shell:
         "{params.step} {log:q} plan {output.plan:q} {params.cores}"
 
@@ -23,9 +25,11 @@ checkpoint models:
         f"{layout.RUN}/{{run}}/models/{{backend}}/{{suite}}.log",
     conda:
         pipeline.conda_env
+    resources:
+        **pipeline.resources.of_jobs(timed=False),
     params:
         step=pipeline.step,
-        cores=pipeline.threads,
+        cores=pipeline.resources.cores,
     shell:
         "{params.step} {log:q} plan {output.plan:q} {params.cores}"
 
@@ -34,6 +38,7 @@ checkpoint models:
 rule export:
     log:
         layout.LOGS / "export.log",
+    localrule: True
     conda:
         pipeline.conda_env
     params:

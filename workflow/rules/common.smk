@@ -7,6 +7,7 @@ pipeline = Pipeline(workflow, checkpoints, config)
 
 wildcard_constraints:
     run="[0-9a-f]+",
+    number="[0-9]+",
     key="[0-9a-f]+",
     backend=pipeline.one_of(pipeline.config.backends),
     suite=pipeline.one_of(pipeline.config.suites),

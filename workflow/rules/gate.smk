@@ -14,7 +14,7 @@ for target, action in pipeline.actions().items():
         localrule: True
         conda:
             pipeline.conda_env
-        threads: pipeline.threads
+        threads: pipeline.resources.all_threads
         params:
             step=pipeline.step,
             action=action,

@@ -3,13 +3,30 @@ rule measure:
         rows=f"{layout.CACHE}/{{backend}}/untimed/{{key}}.json",
     log:
         f"{layout.LOGS}/{{backend}}/{{key}}.log",
-    threads: pipeline.share_of_threads
     conda:
         pipeline.conda_env
+    threads: pipeline.resources.untimed_threads
     params:
         step=pipeline.step,
     shell:
         "{params.step} {log:q} measure {output.rows:q} {log:q}"
+
+
+# On a cluster this takes the place of `measure`.
+rule measure_batch:
+    output:
+        marker=f"{layout.RUN}/{{run}}/batch/{{backend}}/{{number}}.done",
+    log:
+        f"{layout.RUN}/{{run}}/batch/{{backend}}/{{number}}.log",
+    conda:
+        pipeline.conda_env
+    resources:
+        **pipeline.resources.of_jobs(timed=False),
+    params:
+        step=pipeline.step,
+        cores=pipeline.resources.cores,
+    shell:
+        "{params.step} {log:q} batch {output.marker:q} {params.cores}"
 
 
 rule measure_timed:
@@ -17,10 +34,12 @@ rule measure_timed:
         rows=f"{layout.CACHE}/{{backend}}/timed/{{key}}.json",
     log:
         f"{layout.LOGS}/{{backend}}/{{key}}.log",
-    threads: pipeline.share_of_threads
+    priority: pipeline.resources.timed_priority
     conda:
         pipeline.conda_env
-    threads: pipeline.threads
+    threads: pipeline.resources.timed_threads
+    resources:
+        **pipeline.resources.of_jobs(timed=True),
     params:
         step=pipeline.step,
     shell:

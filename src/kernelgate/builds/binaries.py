@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelgate import process
+from kernelgate import machine, process
 from kernelgate.builds.toolchain import MACOS
 from kernelgate.hashing import Hashes, digest
 
@@ -34,6 +34,7 @@ class Closure:
     def variables(self, environ: dict[str, str]) -> dict[str, str]:
         """The variables that this code may read. Linkers merge a string into a longer one's end."""
         text = "".join(f"{word}\0" for word in self.words)
+        environ = machine.lasting_environment(environ)
         names = (name for name in environ if len(name) > 2 and name not in _VOLATILE)
         return {name: environ[name] for name in names if f"{name}\0" in text}
 

@@ -26,11 +26,16 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON array and not
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
+    profile: Annotated[
+        list[str] | None, typer.Option(help="Also write this profile: slurm or cluster.")
+    ] = None,
+) -> None:
     """Write a starter project. Existing files are left as they are."""
     from kernelgate.cli.init import write_starter
 
-    write_starter(folder)
+    write_starter(folder, profile or [])
 
 
 @app.command("list")

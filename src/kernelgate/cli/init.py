@@ -4,18 +4,26 @@ import shlex
 from pathlib import Path
 
 from kernelgate import layout
-from kernelgate.errors import UserError
+from kernelgate.errors import UserError, suggestion
 from kernelgate.files import write_atomic
 
 _STARTER = layout.PACKAGE / "starter"
 
 
-def write_starter(folder: Path) -> None:
+def write_starter(folder: Path, profiles: list[str]) -> None:
     files = {
         "Snakefile": _STARTER / "Snakefile",
         "config/config.yaml": _STARTER / "config.yaml",
-        "profiles/default/config.yaml": layout.bundled("profiles") / "default/config.yaml",
     }
+    shipped = {
+        path.parent.name: path.parent for path in layout.bundled("profiles").glob("*/*.yaml")
+    }
+    for name in ("default", *map(str.lower, profiles)):
+        if name not in shipped:
+            raise UserError(
+                f"--profile {name}: no such profile. {suggestion(name, sorted(shipped))}"
+            )
+        files |= {f"profiles/{name}/{path.name}": path for path in sorted(shipped[name].iterdir())}
     if not (folder / "config/config.yaml").exists():
         files |= {
             f"kernels/{name}": _STARTER / "kernels" / name for name in ("saxpy.c", "saxpy.py")

@@ -13,6 +13,7 @@ from kernelgate.files import write_atomic
 STEPS = {
     "plan": "plan",
     "measure": "measure",
+    "batch": "batch",
     "stamp": "render",
     "merge": "merge",
     "judge": "judge",

@@ -1,6 +1,7 @@
 """Snakemake's console cut down to progress and real errors. Its log file still has everything."""
 
 import logging
+import re
 import shutil
 import sys
 import time
@@ -13,6 +14,8 @@ _AFTERMATH = (
     "Shutting down, this might take some time",
     "-m kernelgate.",
 )
+# The Slurm plugin's, on every run at a site that has no accounts or names no default.
+_GUESSES = ("No SLURM account given", "Unable to guess SLURM account")
 _SPEAK_FOR_THEMSELVES = ("check", "record", "report", "export")
 _SECONDS_BETWEEN_LINES = 3
 
@@ -45,7 +48,7 @@ class _Progress(logging.Filter):
             return self._job_failed(record)
         if record.levelno < logging.WARNING:
             return False
-        return not any(text in record.getMessage() for text in _AFTERMATH)
+        return not any(text in record.getMessage() for text in (*_AFTERMATH, *_GUESSES))
 
     def _announce(self, record: logging.LogRecord) -> None:
         outputs = list(getattr(record, "output", ()))
@@ -67,6 +70,10 @@ class _Progress(logging.Filter):
             return True
         if not rule.startswith(_SPEAK_FOR_THEMSELVES) and not self._told:
             self._told = True
-            logs = " ".join(map(str, getattr(record, "log", ())))
+            logs = " ".join(str(log) for log in getattr(record, "log", ()) if log)
             print(f"A job of the rule `{rule}` failed. Its log: {logs}", file=sys.stderr)
+            # A scheduler's reason, such as an unknown partition or a time limit, is in no log.
+            reason = str(getattr(record, "rule_msg", None) or "")
+            if reason := re.split("sbatch call:|For further error details", reason)[0].strip():
+                print(reason, file=sys.stderr)
         return False

@@ -11,8 +11,9 @@ from kernelgate.files import write_state
 from kernelgate.hashing import Hashes, digest
 from kernelgate.jobs import DeviceAbsent, Job, Planner, SuitePlan
 from kernelgate.pipeline.cache import FORMAT_VERSION, Entry
-from kernelgate.pipeline.measure import absent_row
+from kernelgate.pipeline.measure import absent_row, surroundings
 from kernelgate.pipeline.run import Run
+from kernelgate.pipeline.slots import claim
 from kernelgate.records import WHOLE_SUITE
 
 PLANNERS = {
@@ -56,11 +57,14 @@ def plan(output: str, cores: str) -> None:
 def _enqueue(
     job: Job, run: Run, backend: str, suite: str, common: dict[str, Any]
 ) -> dict[str, Any]:
-    entry = Entry(backend, job.timed, digest(FORMAT_VERSION, job.runner, job.device, job.identity))
+    key = digest(FORMAT_VERSION, job.runner, job.device, job.identity, surroundings(run, backend))
+    entry = Entry(backend, job.timed, key)
     provenance = {**common, **job.provenance, "key": entry.key}
-    write_state(entry.spec, {"runner": job.runner, "spec": job.spec, "provenance": provenance})
+    state: dict[str, Any] = {"runner": job.runner, "spec": job.spec, "provenance": provenance}
+    state |= {"pool": run.config.machine, "claim": claim(run, backend, suite, job.timed)}
+    write_state(entry.spec, state)
     return {
-        "title": f"{suite}: {job.title}",
+        "title": job.title if job.title.startswith(suite) else f"{suite}: {job.title}",
         "device": job.device,
         "replay": job.replay,
         "details": job.details,

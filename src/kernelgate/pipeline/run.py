@@ -25,6 +25,7 @@ class Run:
     # The backends that were asked for by name: their device must be there.
     named: list[str] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)
+    on_cluster: bool = False
 
     @property
     def backends(self) -> list[str]:

@@ -17,6 +17,8 @@ from kernelgate.files import shown
 from kernelgate.hashing import digest
 from kernelgate.params import selected
 from kernelgate.pipeline import console
+from kernelgate.pipeline.batch import batches
+from kernelgate.pipeline.resources import Resources
 from kernelgate.pipeline.run import Run
 from kernelgate.records import WHOLE_SUITE
 
@@ -38,6 +40,7 @@ class Pipeline:
             self.config = load_config(self._files, self._settings if self._files else config)
         except UserError as error:
             stop(error)
+        self.resources = Resources(workflow, self.config)
         self.python = f"{shlex.quote(sys.executable)} -P"
         self.step = f"{self.python} -m kernelgate.pipeline"
         self._titles: dict[str, str] = {}
@@ -58,7 +61,10 @@ class Pipeline:
         run = Run(os.urandom(4).hex(), config, {name: self._scopes[name] for name in asked})
         run.named = [name.partition("_")[2] for name in asked if "_" in name]
         run.origin = Origin([shown(file) for file in self._files], self._settings)
-        if self._workflow.is_main_process and not self._workflow.output_settings.dryrun:
+        run.on_cluster = self.resources.on_cluster
+        # --rulegraph, --conda-create-envs-only and the like build the DAG but schedule nothing.
+        executes = self._workflow.scheduling_settings and not self._workflow.output_settings.dryrun
+        if self._workflow.is_main_process and executes:
             self._begin(run)
         return run
 
@@ -93,15 +99,6 @@ class Pipeline:
         shutil.rmtree(layout.RUN, ignore_errors=True)
         run.save()
 
-    def threads(self, wildcards: Any) -> int:
-        """All cores, so that nothing runs beside a timed job."""
-        return int(self._workflow.cores) if self._workflow.local_exec else 1
-
-    def share_of_threads(self, wildcards: Any) -> int:
-        """Enough that no more jobs run at once than the backend's device allows."""
-        most = self.config.backends[wildcards.backend].parallel
-        return -(-self.threads(wildcards) // most) if most else 1
-
     def conda_env(self, wildcards: Any) -> str | None:
         """The environment of the job's backend under `--sdm conda`. Other jobs need none."""
         backend = self.config.backends.get(wildcards.get("backend"))
@@ -127,10 +124,19 @@ class Pipeline:
                     stop(f"only={pattern} matches nothing. {near} The names are: {' '.join(names)}")
         pending = (job for plan in plans for job in plan["jobs"] if not job["cached"])
         self._titles.update({job["path"]: job["title"] for job in pending})
+        for marker, paths in self._batches(plans).items():
+            first, *others = (self._titles.pop(path) for path in paths)
+            self._titles[marker] = f"{first} and {len(others)} more" if others else first
         return plans
 
     def measurements(self, wildcards: Any) -> list[str]:
-        return [job["path"] for plan in self._plans() for job in plan["jobs"]]
+        plans = self._plans()
+        marker_of = {path: mark for mark, paths in self._batches(plans).items() for path in paths}
+        paths = (job["path"] for plan in plans for job in plan["jobs"])
+        return list(dict.fromkeys(marker_of.get(path, path) for path in paths))
+
+    def _batches(self, plans: list[dict[str, Any]]) -> dict[str, list[str]]:
+        return batches(self.run, plans) if self.run.on_cluster else {}
 
     def stamp(self, wildcards: Any) -> str:
         self._plans()

@@ -1,0 +1,49 @@
+"""Untimed jobs in one submission, so that a sweep does not flood a cluster's queue.
+
+Snakemake's own groups would add up their members' GPUs and minutes, and would delete what the
+members had finished when the submission is cancelled.
+"""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from kernelgate import layout
+from kernelgate.errors import UserError
+from kernelgate.files import write_atomic
+from kernelgate.pipeline.cache import Entry
+from kernelgate.pipeline.run import Run
+
+SIZE = 16
+
+
+def batches(run: Run, plans: list[dict[str, Any]]) -> dict[str, list[str]]:
+    """For each batch, the file that marks it as done and the cache entries that it makes."""
+    found = {}
+    for backend in run.backends:
+        jobs = (job for plan in plans if plan["backend"] == backend for job in plan["jobs"])
+        pending = dict.fromkeys(job["path"] for job in jobs if not job["cached"])
+        untimed = [path for path in pending if not Entry.at(Path(path)).timed]
+        for start in range(0, len(untimed), SIZE):
+            marker = layout.RUN / run.id / "batch" / backend / f"{start // SIZE}.done"
+            found[str(marker)] = untimed[start : start + SIZE]
+    return found
+
+
+def batch(marker: str, cores: str) -> None:
+    run = Run.load()
+    most = run.config.backends[Path(marker).parent.name].parallel or int(cores)
+    with ThreadPoolExecutor(min(int(cores), most)) as pool:
+        logs = list(filter(None, pool.map(_log_if_failed, batches(run, run.plans())[marker])))
+    if logs:
+        raise UserError(f"a job of this batch failed. See {' '.join(map(str, logs))}")
+    write_atomic(Path(marker), "")
+
+
+def _log_if_failed(path: str) -> Path | None:
+    entry = Entry.at(Path(path))
+    log = layout.LOGS / entry.backend / f"{entry.key}.log"
+    step = [sys.executable, "-P", "-m", "kernelgate.pipeline", str(log)]
+    return log if subprocess.run([*step, "measure", path, str(log)]).returncode else None
