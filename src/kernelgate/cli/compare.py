@@ -2,28 +2,20 @@
 
 import gc
 import json
-import math
 import os
-import statistics
-from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelgate import expressions, formats, git, units
+from kernelgate import expressions, formats, git
 from kernelgate.baselines.document import Document, Proposal
-from kernelgate.baselines.fusion import FusionBaseline
 from kernelgate.baselines.patch import unified_diff
-from kernelgate.baselines.perf import PerfBaseline
+from kernelgate.cli import comparisons
 from kernelgate.cli.reading import json_safe
 from kernelgate.errors import UserError
 from kernelgate.files import read_bytes, shown, write_atomic
-from kernelgate.judges import counts, history, thresholds
-from kernelgate.records import Finding, FusionRow, Limit, Measurement, Status, worst_first
+from kernelgate.records import Status, worst_first
 from kernelgate.report.summary import Context, Summary, plain
-from kernelgate.stats import t_critical
 
-_FAIL_NEW = ("aten::",)
 _JSON_KEYS = ("case", "metric", "status", "fails", "expected", "value", "unit", "message")
 
 
@@ -59,13 +51,17 @@ def _compare(bases: list[Path], current: Path, options: Options) -> int:
         )
     proposal = None
     if options.expression or len(bases) > 1 or now.format == "xla":
-        findings = _on_history([reading.rows for reading in earlier], now, options.expression)
+        findings = comparisons.on_history(
+            [reading.rows for reading in earlier], now, options.expression
+        )
     elif document and first.format == now.format == "fusion":
-        findings, proposal = _on_counts(document, now.rows)
+        findings, proposal = comparisons.on_counts(document, now.rows)
     elif document and first.format == "trtllm":
-        findings, proposal = _on_own_thresholds(document, now.rows, options)
+        findings, proposal = comparisons.on_own_thresholds(
+            document, now.rows, options.threshold, bool(options.patch)
+        )
     else:
-        findings = _on_one_threshold(first.rows, now.rows, options.threshold)
+        findings = comparisons.on_one_threshold(first.rows, now.rows, options.threshold)
     # A skipped case has one row, whatever the number of its figures.
     skipped = {row.case for row in now.rows if row.status == Status.SKIPPED}
     skipped -= {row.case for row in now.rows if row.status != Status.SKIPPED}
@@ -83,142 +79,6 @@ def _read_base(path: Path) -> tuple[formats.Reading, Document | None]:
         return formats.read(path), None
     document = Document.of(read_bytes(path), path)
     return formats.parse("".join(document.lines), shown(path)), document
-
-
-def _usable(rows: list[Measurement]) -> list[Measurement]:
-    return [row for row in rows if row.is_usable]
-
-
-def _in_unit_of(old: Measurement, new: Measurement | None) -> float:
-    scale = units.factor(old.unit, new.unit) if new else 1
-    if scale is None or old.value is None:
-        raise UserError(f"{old.case} {old.metric}: the files' units differ. Make them the same.")
-    return old.value * scale
-
-
-def _on_history(
-    runs: list[list[Measurement]], now: formats.Reading, expression: str | None
-) -> list[Finding]:
-    current = {(row.case, row.metric): row for row in now.rows}
-    earlier: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for old in (old for run in runs for old in _usable(run)):
-        earlier[old.case, old.metric].append(_in_unit_of(old, current.get((old.case, old.metric))))
-    rules = history.Rules({history.BASE: expression} if expression else {}, 1, _FAIL_NEW)
-    findings = [
-        history.judge_figure(row, earlier.get(key, []), rules) for key, row in current.items()
-    ]
-    # XLA prints no counter that is at zero. Files with nothing in common must still not pass.
-    omits_zeros = now.format == "xla" and not earlier.keys().isdisjoint(current)
-    # A figure that was retired earlier is not missed, but one whose last run failed is.
-    for old in runs[-1]:
-        key = old.case, old.metric
-        if key in earlier and key not in current:
-            findings.append(thresholds.missing(Limit(*key, earlier[key][-1], None, 0)))
-            findings[-1].fails = not omits_zeros
-    return findings
-
-
-def _on_counts(base: Document, rows: list[Measurement]) -> tuple[list[Finding], Proposal]:
-    baseline = FusionBaseline.parse(base)
-    expected: dict[str, list[FusionRow]] = defaultdict(list)
-    seen: dict[str, list[Measurement]] = defaultdict(list)
-    for line in baseline.rows.values():
-        expected[line.arch].append(line)
-    for row in rows:
-        seen[row.params["arch"]].append(row)
-    judged = {
-        arch: counts.judge_architecture(own[0], own, expected[arch]) for arch, own in seen.items()
-    }
-    moved = {arch for arch, found in judged.items() if any(finding.fails for finding in found)}
-    findings = [finding for found in judged.values() for finding in found]
-    like = Finding("", "", "", "", "count", Status.MISSING)
-    findings += [counts.vanished(like, a, lines) for a, lines in expected.items() if a not in seen]
-    return findings, baseline.updated(list(map(FusionRow.of, rows)), moved, base.path.stem)
-
-
-def _on_own_thresholds(
-    base: Document, rows: list[Measurement], options: Options
-) -> tuple[list[Finding], Proposal | None]:
-    baseline = PerfBaseline.parse(base)
-    pairs, unmatched = _with_limits(rows, baseline.limits)
-    findings, moved, new = [], {}, []
-    for row, case, limit in pairs:
-        findings.append(thresholds.judge_figure(row, limit, _FAIL_NEW))
-        if (
-            options.patch
-            and findings[-1].judge == "thresholds"
-            and findings[-1].status != Status.OK
-        ):
-            if limit:
-                moved[limit] = row.value or 0
-            else:
-                new.append(thresholds.limit_for(row, case, options.threshold))
-    findings += map(thresholds.missing, unmatched)
-    # From two files nobody can tell a case that is gone from one that did not run: its row stays.
-    return findings, baseline.updated(moved, new) if options.patch else None
-
-
-def _with_limits(
-    rows: list[Measurement], limits: Collection[Limit]
-) -> tuple[list[tuple[Measurement, str, Limit | None]], list[Limit]]:
-    """Each row with its name in the baseline and its limit, and the limits that have no row."""
-    # Only where a case's name does not tell rows apart does its network count.
-    uses = Counter((limit.case, limit.metric, limit.subtype) for limit in limits)
-    networks = {x.network for x in limits if uses[x.case, x.metric, x.subtype] > 1}
-    kinds = {row.details["device_subtype"]: row for row in rows if "device_subtype" in row.details}
-    by_kind = {
-        kind: thresholds.by_key(limits, [row], networks)
-        for kind, row in (kinds or {"": rows[0]}).items()
-    }
-    pairs, seen, first_kind = [], set(), next(iter(by_kind))
-    for row in rows:
-        network = row.details.get("network_name", "")
-        case = row.details.get("perf_case_name", row.case)
-        key = network if network in networks else "", case, row.metric
-        seen.add(key)
-        own = by_kind[row.details.get("device_subtype", first_kind)]
-        pairs.append((row, case, own.pop(key, None)))
-    left = (item for own in by_kind.values() for item in own.items())
-    return pairs, list(dict.fromkeys(x for key, x in left if x.subtype or key not in seen))
-
-
-def _on_one_threshold(
-    base: list[Measurement], rows: list[Measurement], tolerance: float
-) -> list[Finding]:
-    earlier = {(row.case, row.metric): row for row in _usable(base)}
-    findings = []
-    for row in rows:
-        old = earlier.pop((row.case, row.metric), None)
-        limit = None
-        if old:
-            # A share of the base, so that the same percentage holds in both directions.
-            better = old.better if row.better == "none" else row.better
-            value, sign = _in_unit_of(old, row), {"lower": 1e-300, "higher": 0}.get(better)
-            limit = Limit(row.case, row.metric, value, sign, tolerance * abs(value))
-        finding = thresholds.judge_figure(row, limit, _FAIL_NEW)
-        if (
-            old
-            and finding.status in (Status.REGRESSED, Status.IMPROVED)
-            and _within_noise(old, row)
-        ):
-            finding.status, finding.fails = Status.INCONCLUSIVE, False
-            finding.message += ", within the spread of the samples. Repeat it more often"
-        findings.append(finding)
-    gone = (Limit(old.case, old.metric, old.value or 0, None, 0) for old in earlier.values())
-    return [*findings, *map(thresholds.missing, gone)]
-
-
-def _within_noise(old: Measurement, new: Measurement) -> bool:
-    """Welch's test at 5%, with the smaller side's degrees of freedom."""
-    fewest = min(len(old.samples), len(new.samples))
-    if (
-        fewest < 3
-        or old.unit != new.unit
-        or not all(map(math.isfinite, (*old.samples, *new.samples)))
-    ):
-        return False
-    error = math.hypot(*(statistics.stdev(r.samples) / len(r.samples) ** 0.5 for r in (old, new)))
-    return abs((new.value or 0) - (old.value or 0)) < t_critical(0.05, min(fewest - 1, 100)) * error
 
 
 def _write_patch(proposal: Proposal | None, target: Path) -> None:

@@ -1,5 +1,6 @@
 """What the rules call: `python -m kernelgate.pipeline LOG STEP ARGUMENT...`."""
 
+import gc
 import importlib
 import os
 import sys
@@ -35,6 +36,7 @@ class _NoPandas:
 def main(log: str, step: str, *arguments: str) -> int:
     if step in ("merge", "judge", "render"):
         sys.meta_path.insert(0, _NoPandas())
+        gc.disable()  # rows hold no cycles, and searching a million of them for some is slow
     elif step == "plan":
         # A reference must give the same bits whatever the number of cores.
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")

@@ -120,7 +120,14 @@ class _Thresholds:
 
     def finish(self, complete: set[str]) -> None:
         work = self.work
-        gone = [limit for limit in self.unclaimed if self._owner(limit) in complete]
+        # A skipped case has one row, whatever the number of its figures.
+        skipped = {
+            self._name(row)
+            for row in work.rows
+            if row.status == Status.SKIPPED and row.metric != CHANGE
+        }
+        unseen = (limit for limit in self.unclaimed if limit.case not in skipped)
+        gone = [limit for limit in unseen if self._owner(limit) in complete]
         work.findings += [thresholds.missing(lim, self._owner(lim), work.backend) for lim in gone]
         if self.judged and not self.baseline.document.exists:
             work.findings.append(work.absent_baseline(self.judged, self.path))

@@ -15,9 +15,9 @@ def grouped(findings: Sequence[Finding]) -> list[Finding]:
     """One finding stands for each group, in the place of its first member."""
     alike: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
     for finding in filter(_is_moved_count, findings):
-        alike[
-            finding.backend, finding.case.split("/", 1)[1], finding.expected, finding.value
-        ].append(finding)
+        # A fusion that is lost is one event, however often it fired in each model.
+        move = (finding.expected, finding.value) if finding.value else None
+        alike[finding.backend, finding.case.split("/", 1)[1], move].append(finding)
     groups = [group for group in alike.values() if len(_architectures(group)) >= _LEAST_IN_GROUP]
     if not groups:
         return list(findings)
@@ -47,7 +47,7 @@ def _for_group(group: list[Finding]) -> Finding:
     _, mode, label = first.case.split("/", 2)
     old, new = int(first.expected or 0), int(first.value or 0)
     if not new:
-        what = f"is no longer matched (expected {old})"
+        what = "is no longer matched"
     elif not old:
         what = f"has no baseline row (expected 0) and fires {new} times"
     else:

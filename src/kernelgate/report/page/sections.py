@@ -21,6 +21,11 @@ def _key(record: Finding | Measurement) -> tuple[str, ...]:
     return record.suite, record.case, record.backend, record.device, record.metric
 
 
+def _place(record: Finding | Measurement) -> str:
+    device = record.device.removesuffix("ExecutionProvider")
+    return "/".join(dict.fromkeys(filter(None, (record.backend, device))))
+
+
 def _finite(value: float | None) -> float | None:
     return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
 
@@ -38,9 +43,16 @@ def findings(summary: Summary) -> dict[str, Any]:
         row = measured.get(_key(finding))
         date = str(row.provenance.get("date", ""))[:16].replace("T", " ") if row else ""
         age = f"{'fresh' if row.fresh else 'cached'} {date}" if row and date else ""
-        place = "/".join(filter(None, (finding.backend, finding.device)))
         values = (quantity(value, finding.unit) for value in (finding.expected, finding.value))
-        cells = [finding.status, finding.suite, finding.case, place, finding.metric, *values, age]
+        cells = [
+            finding.status,
+            finding.suite,
+            finding.case,
+            _place(finding),
+            finding.metric,
+            *values,
+            age,
+        ]
         cells += [finding.message, finding.replay, finding.log]
         cells = [cell[:2000] for cell in cells]
         used += sum(
@@ -100,13 +112,13 @@ def rooflines(summary: Summary) -> list[dict[str, Any]]:
     devices: dict[str, dict[str, Any]] = defaultdict(lambda: {"roofs": {}, "points": []})
     for row in summary.rows:
         if row.metric == PEAK and row.is_usable:
-            devices[f"{row.backend}/{row.device}"]["roofs"][row.case.partition("/")[2]] = row.value
+            devices[_place(row)]["roofs"][row.case.partition("/")[2]] = row.value
     for row in summary.rows if devices else ():
         flops, moved = (
             row.details.get("flops"),
             row.details.get("bytes") or row.details.get("footprint"),
         )
-        device = devices.get(f"{row.backend}/{row.device}")
+        device = devices.get(_place(row))
         if device and flops and moved and row.value and len(device["points"]) < _MOST_POINTS:
             device["points"].append([one_line(row.case, 100), flops / moved, flops / row.value])
     return [
@@ -142,10 +154,14 @@ def _cell(found: list[Finding]) -> tuple[str, bool]:
 
 
 def provenance(summary: Summary) -> list[list[str]]:
-    jobs = {id(row.provenance): row for row in summary.rows if "date" in row.provenance}
+    jobs = {
+        id(row.provenance): row
+        for row in summary.rows
+        if "date" in row.provenance and row.metric != PEAK
+    }
     lines = {
         (
-            "/".join(filter(None, (row.backend, row.device))),
+            _place(row),
             str(known.get("compiler") or known.get("device", "")),
             ", ".join(known.get("machine", {}).values()),
             str(known.get("commit", "")),
