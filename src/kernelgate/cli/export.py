@@ -6,6 +6,7 @@ from pathlib import Path
 from kernelgate.builds.toolchain import BuildError
 from kernelgate.cli.project import Request, Selection
 from kernelgate.errors import UserError, plural
+from kernelgate.kernels.bench import Bench
 from kernelgate.kernels.export import export
 
 
@@ -13,9 +14,12 @@ def export_kernels(request: Request, output: Path) -> None:
     target = output.absolute()
     if target.is_dir():
         raise UserError(f"{output} is a folder. Give -o the name of the executable.")
-    with Selection(request).benches() as benches:
+    selection = Selection(request)
+    selection.keep_native("export")
+    with selection.benches() as benches:
+        chosen = [(c.kernel, c.cases, bench) for c, bench in benches if isinstance(bench, Bench)]
         try:
-            libraries = export([(c.kernel, c.cases, bench) for c, bench in benches], target)
+            libraries = export(chosen, target)
         except BuildError as error:
             print(error.log if error.log != str(error) else "", file=sys.stderr, end="")
             raise UserError(f"nothing was exported: {error}") from None

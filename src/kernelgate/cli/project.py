@@ -2,22 +2,24 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelgate import layout
-from kernelgate.config.schema import Config, KernelSuite, Origin
+from kernelgate.config.schema import Backend, Config, KernelSuite, Origin
 from kernelgate.errors import UserError, suggestion
 from kernelgate.files import shown, user_cache, write_atomic
 from kernelgate.hashing import Hashes, digest, digest_bytes
 from kernelgate.jobs import Planner
 from kernelgate.kernels import discover
-from kernelgate.kernels.bench import Bench
+from kernelgate.kernels.bench import bench_for
 from kernelgate.kernels.declaration import Kernel
+from kernelgate.kernels.interface import AnyBench, devices_of, no_backend
 from kernelgate.params import selected
 
 MAX_SCALE = 100_000
@@ -122,6 +124,24 @@ class Selection:
             self._find_builds()
         seed = self.config.seed if request.seed is None else request.seed
         self.config = dataclasses.replace(self.config, seed=seed, scale=request.scale)
+        apis = {backend.api for backend in self.config.backends.values()}
+        if "opencl" not in apis and any(
+            c.prefix and c.kernel.api == "opencl" for c in self.choices
+        ):
+            self.config.backends = {"OpenCL": Backend(api="opencl"), **self.config.backends}
+
+    def keep_native(self, feature: str) -> None:
+        """Passes over OpenCL kernels that a glob took in, and refuses one that was asked for."""
+        kept = [choice for choice in self.choices if choice.kernel.api == "native"]
+        for pattern in self.request.patterns:
+            name = (pattern.partition("::")[2] or "*") if _names_a_file(pattern) else pattern
+            found = [choice.kernel for choice in self.choices if _cases(choice.kernel, name)]
+            if found and all(kernel.api != "native" for kernel in found):
+                raise UserError(
+                    f"{feature} is for native kernels, and {found[0].name} is an OpenCL kernel. "
+                    f"Use `kernelgate run {found[0].name}`, with --against REV to compare versions."
+                )
+        self.choices = kept
 
     def _choose_from_file(self, pattern: str) -> None:
         path, _, name = pattern.partition("::")
@@ -199,7 +219,7 @@ class Selection:
                 self.choices.append(Choice(kernel, list(cases), "", name, suite))
 
     @contextlib.contextmanager
-    def benches(self) -> Iterator[list[tuple[Choice, Bench]]]:
+    def benches(self) -> Iterator[list[tuple[Choice, AnyBench]]]:
         if self.work == layout.WORK:
             layout.keep_out_of_git(layout.RESULTS)
         with Hashes(self.work / "hashes" / "command-line.json") as hashes:
@@ -207,19 +227,30 @@ class Selection:
             planners = {
                 n: Planner(self.config, n, hashes, cores, self.work) for n in self.config.backends
             }
-            yield [(choice, self._bench(choice, planners)) for choice in self.choices]
+            shared = functools.cache(bench_for)  # so that a device is asked about once
+            yield [(choice, self._bench(choice, planners, shared)) for choice in self.choices]
 
-    def _bench(self, choice: Choice, planners: dict[str, Planner]) -> Bench:
-        backends = list(planners) if choice.prefix else choice.suite.backends
-        owners = {d: name for name in reversed(backends) for d in planners[name].backend.devices}
-        device = self.request.device or next(iter(planners[backends[0]].backend.devices))
+    def _bench(
+        self, choice: Choice, planners: dict[str, Planner], made: Callable[..., AnyBench]
+    ) -> AnyBench:
+        named = list(planners) if choice.prefix else choice.suite.backends
+        backends = [name for name in named if planners[name].backend.api == choice.kernel.api]
+        if not backends:
+            raise no_backend(choice.kernel, choice.suite_name or "that has it")
+        owners = {
+            d: name for name in reversed(backends) for d in devices_of(planners[name].backend)
+        }
+        device = self.request.device or next(iter(devices_of(planners[backends[0]].backend)))
         if device not in owners:
-            raise UserError(f"--device: there is no device {device}. {suggestion(device, owners)}")
+            raise UserError(
+                f"--device: there is no device {device} for {choice.kernel.name}. "
+                + suggestion(device, owners)
+            )
         planner = planners[owners[device]]
         planner.origin = self.origin
         # Outside the pipeline, a thread count in the environment is the user's own.
         planner.threads = {k: os.environ.get(k, v) for k, v in planner.threads.items()}
-        return Bench(planner, device, self.request.timeout or planner.timeout(choice.suite))
+        return made(planner, device, self.request.timeout or planner.timeout(choice.suite))
 
 
 def _names_a_file(pattern: str) -> bool:

@@ -15,11 +15,12 @@ from kernelgate.cli import run_output
 from kernelgate.cli.project import Choice, Request, Selection
 from kernelgate.cli.run_output import Result
 from kernelgate.errors import UserError
+from kernelgate.jobs import DeviceAbsent
 from kernelgate.judges.paired import judge_change
 from kernelgate.kernels import arguments, native, pair
 from kernelgate.kernels.base import BaseCode, BaseKernels, without_timing
-from kernelgate.kernels.bench import Bench, OriginalFailed, stored
-from kernelgate.kernels.build import Code
+from kernelgate.kernels.bench import stored
+from kernelgate.kernels.interface import AnyBench, OriginalFailed, Runnable
 from kernelgate.records import NEVER_RECORDED, Measurement, Status
 from kernelgate.revision import NoBase, Revision
 
@@ -48,6 +49,8 @@ def run_kernels(request: Request, options: Options, as_json: bool) -> int:
         options.against = Path(options.against).absolute()
     with contextlib.redirect_stdout(sys.stderr):
         selection = Selection(request)
+    if options.library or isinstance(options.against, Path):
+        selection.keep_native("--library" if options.library else "--against FILE")
     if isinstance(options.against, str):
         _pin_base(selection, options.against)
     options.cases = sum(len(choice.cases) for choice in selection.choices)
@@ -71,14 +74,18 @@ def _pin_base(selection: Selection, revision: str) -> None:
     selection.config.base = revision
 
 
-def _run(choice: Choice, bench: Bench, options: Options) -> Iterator[Result]:
+def _run(choice: Choice, bench: AnyBench, options: Options) -> Iterator[Result]:
     kernel = choice.kernel
 
     def without_result(name: str, status: Status, message: str) -> Result:
         replay = bench.replay(choice.prefix + name)
         return Result(Measurement(name, "time", status=status, message=message, replay=replay))
 
-    if obstacle := bench.obstacle(kernel):
+    try:
+        obstacle = bench.obstacle(kernel)
+    except DeviceAbsent as absent:
+        obstacle = str(absent)
+    if obstacle:
         yield from (without_result(name, Status.SKIPPED, obstacle) for name in choice.cases)
         return
     try:
@@ -97,7 +104,7 @@ def _run(choice: Choice, bench: Bench, options: Options) -> Iterator[Result]:
             yield without_result(name, status, str(error))
 
 
-def _base(choice: Choice, bench: Bench, against: Path | str | None) -> BaseCode | NoBase | None:
+def _base(choice: Choice, bench: AnyBench, against: Path | str | None) -> BaseCode | NoBase | None:
     try:
         if isinstance(against, Path):
             return BaseCode(choice.kernel, bench.rewritten(choice.kernel, against), "")
@@ -114,8 +121,8 @@ def _base(choice: Choice, bench: Bench, against: Path | str | None) -> BaseCode 
 def _run_case(
     choice: Choice,
     name: str,
-    bench: Bench,
-    code: Code,
+    bench: AnyBench,
+    code: Runnable,
     base: BaseCode | NoBase | None,
     options: Options,
 ) -> Result:

@@ -97,6 +97,9 @@ def prepare(kernel: Kernel, name: str, first_seed: int, timeout: float, seeds: i
         ]
         if any(_signature(call) != _signature(calls[0]) for call in calls):
             raise UserError(f"{name} must return the same kinds of argument for every seed")
+        roles = [arg.role for arg in calls[0] if isinstance(arg, Buffer)]
+        if kernel.api == "opencl" and Role.RETURN in roles:
+            raise UserError(f"{name}: an OpenCL kernel returns nothing. Use Out for Returns")
         flops, nbytes = (
             float(amount(**params) if callable(amount) else amount or 0)
             for amount in (kernel.flops, kernel.bytes)

@@ -3,21 +3,17 @@
 import contextlib
 import dataclasses
 import os
-import platform
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernelgate import paired
-from kernelgate.builds.toolchain import BuildError, Toolchain
+from kernelgate.builds.toolchain import BuildError
 from kernelgate.errors import UserError
 from kernelgate.files import shown
-from kernelgate.hashing import digest
-from kernelgate.kernels import arguments, build, discover
+from kernelgate.kernels import arguments, discover
 from kernelgate.kernels.arguments import Case
-from kernelgate.kernels.bench import Bench
-from kernelgate.kernels.build import Code
 from kernelgate.kernels.declaration import Kernel
+from kernelgate.kernels.interface import AnyBench, Runnable
 from kernelgate.records import Measurement
 from kernelgate.revision import NoBase, Revision
 
@@ -27,15 +23,13 @@ _LATER = "The next edit will have a base"
 @dataclass
 class BaseCode:
     kernel: Kernel
-    code: Code
+    code: Runnable
     # A hash of its sources that is the same on every machine.
     sources: str
 
-    def check_comparable(self, case: Case, code: Code, timeout: float) -> None:
-        if code.is_driver or self.code.is_driver:
-            raise NoBase("code that is not position independent cannot be paired. Build with -fPIC")
-        if self.code.closure.private and platform.libc_ver()[0] != "glibc":
-            raise NoBase("only glibc keeps two builds' own libraries apart. Link them statically")
+    def check_comparable(self, case: Case, code: Runnable, timeout: float) -> None:
+        if reason := self.code.why_no_base(code, case.name):
+            raise NoBase(reason)
         if self.kernel is case.kernel:
             return
         cases = self.kernel.cases()
@@ -53,13 +47,13 @@ class BaseCode:
 
 
 def without_timing(
-    base: BaseCode | NoBase, case: Case, code: Code, timeout: float
+    base: BaseCode | NoBase, case: Case, code: Runnable, timeout: float
 ) -> Measurement | None:
     """The answer where timing both builds is needless or impossible; else None."""
     if isinstance(base, NoBase):
         return paired.not_compared(case.name, str(base))
     same_entry = (base.kernel.symbol, base.kernel.init) == (case.kernel.symbol, case.kernel.init)
-    if same_entry and base.code.closure.fingerprint == code.closure.fingerprint:
+    if same_entry and base.code.fingerprint(case.name) == code.fingerprint(case.name):
         return paired.identical(case.name)
     try:
         base.check_comparable(case, code, timeout)
@@ -73,7 +67,6 @@ class BaseKernels:
         self._revision = revision
         self._patterns = patterns
         self._read: dict[Path, list[Kernel]] = {}
-        self._one_at_a_time = threading.Lock()
 
     def declaration(self, kernel: Kernel, timeout: float) -> Kernel:
         """Runs the base's Python, so only the main thread may call it."""
@@ -90,7 +83,7 @@ class BaseKernels:
                 with contextlib.suppress(UserError), contextlib.chdir(root):
                     self._read[file] = discover.kernels_in(file, timeout)
             for found in self._read[file]:
-                if found.name == kernel.name:
+                if (found.name, found.api) == (kernel.name, kernel.api):
                     return self._redirected(found)
         raise NoBase(f"the kernel is new since the base revision. {_LATER}")
 
@@ -106,33 +99,10 @@ class BaseKernels:
             flags=tuple(flags),
         )
 
-    def code(self, kernel: Kernel, bench: Bench) -> BaseCode:
+    def code(self, kernel: Kernel, bench: AnyBench) -> BaseCode:
         """`kernel` is the base's declaration."""
-        revision, planner = self._revision, bench.planner
-        backend = revision.config.backends.get(planner.backend_name, planner.backend)
-        device = backend.devices.get(bench.device, bench.settings)
-        toolchain = Toolchain(device, planner.folder, planner.hashes)
-        library, origin = self._library(kernel, bench)
         try:
-            parts = build.compile_parts(kernel, toolchain, library, revision.root)
-            code = build.link(kernel, parts, toolchain, revision.root)
+            code, sources = bench.code_at(self._revision, kernel)
         except BuildError as error:
             raise NoBase(f"the base {error}. {_LATER}") from None
-        compiled = parts.linked[: len(kernel.sources)]
-        read = {name: h for path in compiled for name, h in toolchain.files_read(path).items()}
-        own = sorted(h for name, h in read.items() if Path(name).is_relative_to(revision.tree))
-        return BaseCode(kernel, code, "src-" + digest(own, origin, kernel.flags, device.flags)[:12])
-
-    def _library(self, kernel: Kernel, bench: Bench) -> tuple[Path | None, str]:
-        if kernel.library is None:
-            return None, ""
-        if kernel.build:
-            with self._one_at_a_time:
-                built = self._revision.build(kernel.build)
-            return built.folder / kernel.library, built.revision
-        if not kernel.library.is_relative_to(self._revision.tree) or not kernel.library.exists():
-            raise NoBase(
-                f"{kernel.library.name} is prebuilt and not in git. Make it with a build target, "
-                "or compare two copies with `kernelgate run KERNEL --against FILE`"
-            )
-        return kernel.library, bench.planner.hashes.of(kernel.library)
+        return BaseCode(kernel, code, f"src-{sources[:12]}")

@@ -1,55 +1,49 @@
-"""Getting kernels ready to run on one device. The pipeline and the command line share this."""
+"""Getting native kernels ready to run on one device."""
 
 import contextlib
 import functools
 import os
-import shlex
-import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kernelgate.builds import binaries
 from kernelgate.builds.toolchain import MACOS, BuildError, Toolchain
-from kernelgate.config.schema import Device
-from kernelgate.errors import UserError, suggestion
+from kernelgate.errors import suggestion
 from kernelgate.files import shown, write_atomic
-from kernelgate.hashing import digest_bytes
+from kernelgate.hashing import digest, digest_bytes
 from kernelgate.jobs import Planner
-from kernelgate.kernels import arguments, build, case_file, features, native, program
+from kernelgate.kernels import build, case_file, features, program
 from kernelgate.kernels.arguments import Case
 from kernelgate.kernels.build import Code, Parts
 from kernelgate.kernels.declaration import Kernel
-from kernelgate.kernels.discover import DeclarationError
+from kernelgate.kernels.interface import AbstractBench, AnyBench
 from kernelgate.params import label
-from kernelgate.records import Status
+from kernelgate.revision import NoBase, Revision
+
+_one_base_build_at_a_time = threading.Lock()
 
 
-class OriginalFailed(BuildError):
-    """The build whose result was to be the reference gave none."""
+def bench_for(planner: Planner, device: str, timeout: float) -> AnyBench:
+    if planner.backend.api == "opencl":
+        from kernelgate.kernels.opencl.bench import OpenCLBench
 
-    def __init__(self, report: native.Report, log: list[str]) -> None:
-        super().__init__(
-            f"the original build gives no reference: {report['message']}", "".join(log)
-        )
-        self.status = Status(report["status"])
+        return OpenCLBench(planner, device, timeout)
+    return Bench(planner, device, timeout)
 
 
-class Bench:
+class Bench(AbstractBench[Code]):
+    driver_files = ("kernels/driver/*.[ch]", "kernels/native.py")
+
     def __init__(self, planner: Planner, device: str, timeout: float) -> None:
-        self.planner = planner
-        self.device = device
-        self.timeout = timeout
-        self.settings = planner.backend.devices[device]
+        super().__init__(planner, device, timeout)
         self.toolchain = Toolchain(self.settings, planner.folder, planner.hashes)
-        self.env = planner.environment(self.settings.env)
 
-    @functools.cached_property
-    def driver_toolchain(self) -> Toolchain:
-        """The device's compiler with plain flags: -ffast-math would break the validator."""
-        plain = Device(cc=self.settings.cc, cxx=self.settings.cxx, env=self.settings.env)
-        return Toolchain(plain, self.planner.folder, self.planner.hashes)
+    def identity(self) -> object:
+        return self.toolchain.identity(), self.toolchain.flags
+
+    def compiler(self) -> str:
+        return " ".join([self.toolchain.version, *self.toolchain.flags])
 
     @functools.cached_property
     def driver(self) -> Path:
@@ -109,46 +103,33 @@ class Bench:
         parts.flags += [] if MACOS else ["-Wl,--allow-multiple-definition"]
         return parts
 
-    def spec(self, code: Code) -> dict[str, Any]:
-        return {
-            "driver": str(code.library if code.is_driver else self.driver),
-            "code": code.as_spec(),
-            "env": self.env,
-            "timeout": self.timeout,
-            "scale": self.planner.config.scale,
-        }
+    def code_at(self, revision: Revision, kernel: Kernel) -> tuple[Code, str]:
+        device = self.settings_at(revision)
+        toolchain = Toolchain(device, self.planner.folder, self.planner.hashes)
+        library, origin = self._library_at(revision, kernel)
+        parts = build.compile_parts(kernel, toolchain, library, revision.root)
+        code = build.link(kernel, parts, toolchain, revision.root)
+        compiled = parts.linked[: len(kernel.sources)]
+        read = {name: h for path in compiled for name, h in toolchain.files_read(path).items()}
+        own = sorted(h for name, h in read.items() if Path(name).is_relative_to(revision.tree))
+        return code, digest(own, origin, kernel.flags, device.flags)
 
-    def learn(self, case: Case, original: Code, origin: str) -> None:
-        """Take what `original` computes as the expected value of outputs with no reference."""
-        unknown = case.unknown_outputs
-        for buffer in unknown:
-            arguments.poison(buffer)
-        with tempfile.TemporaryDirectory() as folder:
-            blank, captured, log = Path(folder) / "case", Path(folder) / "outputs", list[str]()
-            blank.write_bytes(case_file.encode(case))
-            spec = self.spec(original)
-            report = native.drive(spec, {"file": str(blank)}, log, "--capture", str(captured))
-            if report["status"] != Status.OK:
-                raise OriginalFailed(report, log)
-            with captured.open("rb") as file:
-                for buffer in unknown:
-                    values = np.frombuffer(file.read(buffer.nbytes), buffer.dtype)
-                    buffer.expected = values.reshape(buffer.shape)
-        case.note = f"no reference was declared: the expected values are those of {origin}"
-        try:
-            arguments.complete(case)
-        except UserError as error:
-            text = f"{shown(case.kernel.file)}: {error} (it comes from {origin}; unwritten is NaN)"
-            raise DeclarationError(text) from None
+    def _library_at(self, revision: Revision, kernel: Kernel) -> tuple[Path | None, str]:
+        if kernel.library is None:
+            return None, ""
+        if kernel.build:
+            with _one_base_build_at_a_time:
+                built = revision.build(kernel.build)
+            return built.folder / kernel.library, built.revision
+        if not kernel.library.is_relative_to(revision.tree) or not kernel.library.exists():
+            raise NoBase(
+                f"{kernel.library.name} is prebuilt and not in git. Make it with a build target, "
+                "or compare two copies with `kernelgate run KERNEL --against FILE`"
+            )
+        return kernel.library, self.planner.hashes.of(kernel.library)
 
-    def replay(self, name: str) -> str:
-        """The command that runs one case as this bench does."""
-        config, words = self.planner.config, ["kernelgate", "run", name]
-        if self.device != next(iter(self.planner.backend.devices)):
-            words += ["--device", self.device]
-        if config.seed:
-            words += ["--seed", str(config.seed)]
-        return shlex.join(words)
+    def driver_command(self, code: Code) -> list[str]:
+        return [str(code.library if code.is_driver else self.driver), "--json"]
 
 
 def stored(case: Case, folder: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """From a declaration to code that the driver can load."""
 
 import os
+import platform
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +32,19 @@ class Code:
     closure: binaries.Closure
     # Or else a driver with the kernel linked in.
     is_driver: bool = False
+
+    def identity(self) -> object:
+        return self.closure.fingerprint, self.closure.variables(dict(os.environ))
+
+    def fingerprint(self, case: str) -> str:
+        return self.closure.fingerprint
+
+    def why_no_base(self, current: "Code", case: str) -> str:
+        if self.is_driver or current.is_driver:
+            return "code that is not position independent cannot be paired. Build with -fPIC"
+        if self.closure.private and platform.libc_ver()[0] != "glibc":
+            return "only glibc keeps two builds' own libraries apart. Link them statically"
+        return ""
 
     def as_spec(self) -> dict[str, object]:
         library = None if self.is_driver else str(self.library)

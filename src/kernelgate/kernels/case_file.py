@@ -1,5 +1,6 @@
 """A case as the bytes that the driver maps. driver/kernelgate.h describes the same layout."""
 
+import json
 import struct
 import sys
 
@@ -9,14 +10,14 @@ from kernelgate import machine
 from kernelgate.kernels.arguments import DTYPES, TOLERANCES, Argument, Array, Buffer, Case, Role
 
 MAGIC = 0x314553414347454B
-_HEADER = struct.Struct("<13Q2d")
-_BUFFER = struct.Struct("<19Q2d")
+HEADER = struct.Struct("<13Q2d")
+BUFFER = struct.Struct("<19Q2d")
 _GPR, _FPR, _STACK, _FRAME_BYTES = 16, 80, 144, 400
 
 
 class _Image:
     def __init__(self) -> None:
-        self.data = bytearray(_HEADER.size)
+        self.data = bytearray(HEADER.size)
 
     def add(self, content: Array | bytes | None) -> int:
         """Append on a cache line of its own and give the offset, or 0 for nothing."""
@@ -42,20 +43,31 @@ def encode(case: Case) -> bytes:
             position += offset is not None
             if isinstance(argument, Buffer):
                 records += _buffer_record(image, argument, position, offset or 0, kernel.overread)
+    if kernel.api == "opencl":
+        frames = _by_value(case)
     buffers = [argument for argument in case.calls[0] if isinstance(argument, Buffer)]
     returns_float = any(b.role == Role.RETURN and b.dtype.name in TOLERANCES for b in buffers)
     texts = [image.text(text) for text in (case.name, kernel.symbol, kernel.init or "", case.note)]
     counts = [case.first_seed, len(case.calls), len(buffers), -(-stack_bytes // 8)]
     places = [image.add(frames), image.add(records)]
     header = [MAGIC, *texts, *counts, kernel.align, returns_float, *places, case.flops, case.bytes]
-    _HEADER.pack_into(image.data, 0, *header)
+    HEADER.pack_into(image.data, 0, *header)
     return bytes(image.data)
+
+
+def _by_value(case: Case) -> bytes:
+    """OpenCL has no frames. In their place, as JSON: a scalar's bytes, or null for a pointer."""
+    calls = [
+        [arg.tobytes().hex() if isinstance(arg, np.generic) else None for arg in call]
+        for call in case.calls
+    ]
+    return json.dumps(calls).encode() + b"\0"
 
 
 def _buffer_record(
     image: _Image, buffer: Buffer, position: int, offset: int, overread: int
 ) -> bytes:
-    return _BUFFER.pack(
+    return BUFFER.pack(
         *(buffer.role, DTYPES.index(buffer.dtype.name), position, offset, buffer.nbytes),
         0 if buffer.role in (Role.OUTPUT, Role.SCRATCH) else overread,
         buffer.marker.equal_nan,

@@ -1,18 +1,20 @@
 """`@kernel` and the argument markers. Nothing here imports NumPy, so importing it is cheap."""
 
+import operator
 import os
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelgate.errors import UserError
 from kernelgate.params import case_name, grid
 
 PathLike = str | os.PathLike[str]
 Amount = float | Callable[..., float] | None
+Size = int | Sequence[int] | Callable[..., int | Sequence[int]] | None
 
 
 @dataclass
@@ -53,6 +55,13 @@ class Scratch:
     nbytes: int
 
 
+class WorkSize(NamedTuple):
+    """The range of an OpenCL launch. With no `local_size` the platform chooses one."""
+
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+
+
 @dataclass(frozen=True)
 class Kernel:
     name: str
@@ -71,6 +80,13 @@ class Kernel:
     overread: int
     flops: Amount
     bytes: Amount
+    # By case. Only an OpenCL kernel has any.
+    work_sizes: Mapping[str, WorkSize]
+
+    @property
+    def api(self) -> str:
+        """The `api` of the backends that can run it."""
+        return "opencl" if self.work_sizes else "native"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """One declaration may build on another."""
@@ -100,6 +116,8 @@ def kernel(
     overread: int = 0,
     flops: Amount = None,
     bytes: Amount = None,
+    global_size: Size = None,
+    local_size: Size = None,
 ) -> Callable[[Callable[..., Any]], Kernel]:
     """Declare a kernel. The function takes `rng` and the params, and returns the C arguments."""
     caller = sys._getframe(1)
@@ -120,25 +138,54 @@ def kernel(
             raise UserError(f"align={align} must be a power of two, 4096 at most")
         if not 0 <= overread <= 65536:
             raise UserError(f"overread={overread} must be between 0 and 65536 bytes")
+        title, files, points = name or function.__name__, beside(sources), grid(params)
+        work_sizes = {}
+        if (global_size, local_size) != (None, None) or any(f.suffix == ".cl" for f in files):
+            _check_opencl(files, global_size, library or init)
+            cases = {case_name(title, point): point for point in points}
+            work_sizes = {c: _work_size(c, p, global_size, local_size) for c, p in cases.items()}
         made = Kernel(
-            name=name or function.__name__,
+            name=title,
             function=function,
             file=file,
-            symbol=symbol or name or function.__name__,
-            sources=beside(sources),
+            symbol=symbol or title,
+            sources=files,
             library=None if library is None else Path(library) if build else beside(library)[0],
             build=build,
             flags=tuple(shlex.split(flags) if isinstance(flags, str) else flags),
             includes=beside(includes),
             init=init,
             requires=(requires,) if isinstance(requires, str) else tuple(requires),
-            params=grid(params),
+            params=points,
             align=align,
             overread=overread,
             flops=flops,
             bytes=bytes,
+            work_sizes=work_sizes,
         )
         declared.append(made)
         return made
 
     return declare
+
+
+def _check_opencl(sources: tuple[Path, ...], global_size: Size, native_only: object) -> None:
+    if native_only or any(source.suffix != ".cl" for source in sources):
+        raise UserError("an OpenCL kernel takes only .cl sources, and neither library= nor init=")
+    if global_size is None:
+        raise UserError("an OpenCL kernel needs global_size=, its number of work-items")
+
+
+def _work_size(case: str, params: dict[str, Any], global_size: Size, local_size: Size) -> WorkSize:
+    def dimensions(keyword: str, size: Size) -> tuple[int, ...]:
+        given: Any = size(**params) if callable(size) else size
+        several = given if isinstance(given, Sequence) else [given]
+        if 1 <= len(several) <= 3 and all(hasattr(n, "__index__") and n > 0 for n in several):
+            return tuple(map(operator.index, several))
+        raise UserError(f"{case}: {keyword} is {given!r}. Give one to three integers above 0")
+
+    whole = dimensions("global_size", global_size)
+    group = None if local_size is None else dimensions("local_size", local_size)
+    if group and len(group) != len(whole):
+        raise UserError(f"{case}: give global_size and local_size the same number of dimensions")
+    return WorkSize(whole, group)

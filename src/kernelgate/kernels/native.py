@@ -1,4 +1,7 @@
-"""Running the native driver. Measuring jobs import this, so it imports nothing heavy."""
+"""Running a driver: the native one, or OpenCL's, which takes the same command line.
+
+Measuring jobs import this, so it imports nothing heavy.
+"""
 
 import json
 from typing import Any
@@ -11,7 +14,8 @@ Report = dict[str, Any]
 
 def drive(spec: dict[str, Any], case: dict[str, Any], log: list[str], *options: str) -> Report:
     """One case in a fresh process. The driver itself turns a crash or a hang into a report."""
-    command = [spec["driver"], "--json", "--case", case["file"], "--timeout", str(spec["timeout"])]
+    command = [spec["driver"], *spec["driver_options"], "--case", case["file"]]
+    command += ["--timeout", str(spec["timeout"])]
     command += ["--library", spec["code"]["library"]] if spec["code"]["library"] else []
     command += [word for need in spec["code"]["needs"] for word in ("--need", need)]
     outcome = process.run([*command, *options], env=spec["env"])

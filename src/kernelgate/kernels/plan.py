@@ -17,14 +17,13 @@ from kernelgate.jobs import Job, Planner, SuitePlan
 from kernelgate.kernels import arguments, discover
 from kernelgate.kernels.arguments import Case
 from kernelgate.kernels.base import BaseCode, BaseKernels, without_timing
-from kernelgate.kernels.bench import Bench, OriginalFailed, stored
-from kernelgate.kernels.build import Code
+from kernelgate.kernels.bench import bench_for, stored
 from kernelgate.kernels.declaration import Kernel
+from kernelgate.kernels.interface import AnyBench, OriginalFailed, Runnable, devices_of, no_backend
 from kernelgate.kernels.peaks import plan as peaks
 from kernelgate.records import Measurement, Status
 from kernelgate.revision import NoBase, Revision
 
-_DRIVER_FILES = ("kernels/driver/*.[ch]", "kernels/native.py")
 _PAIR_FILES = ("kernels/pair.py", "paired.py", "stats.py")
 
 
@@ -33,8 +32,8 @@ class _Unit:
     """One kernel on one device."""
 
     kernel: Kernel
-    bench: Bench
-    code: Code | None = None
+    bench: AnyBench
+    code: Runnable | None = None
     base: BaseCode | NoBase | None = None
     cases: list[dict[str, Any]] = field(default_factory=list)
     changed: list[dict[str, Any]] = field(default_factory=list)
@@ -55,8 +54,14 @@ def plan(planner: Planner, name: str, suite: KernelSuite) -> SuitePlan:
     result = SuitePlan()
     kernels = _declared(planner, suite, result)
     result.names += [kernel.name for kernel in kernels]
-    benches = [Bench(planner, device, planner.timeout(suite)) for device in planner.backend.devices]
-    by_kernel = [_units(k, benches) for k in kernels if planner.selects(name, k.name)]
+    chosen = [k for k in kernels if planner.selects(name, k.name)]
+    for kernel in chosen:
+        if all(planner.config.backends[b].api != kernel.api for b in suite.backends):
+            result.rows.append(planner.failure(kernel.name, "time", no_backend(kernel, name)))
+    benches = [bench_for(planner, d, planner.timeout(suite)) for d in devices_of(planner.backend)]
+    by_kernel = [_units(k, benches) for k in chosen if k.api == planner.backend.api]
+    for bench in benches if by_kernel else ():
+        bench.identity()  # an absent device ends the plan before anything is built
     units = [unit for group in by_kernel for unit in group]
     _build(planner, suite, units)
     data = planner.folder / "cases" / name
@@ -94,7 +99,7 @@ def _declared(planner: Planner, suite: KernelSuite, result: SuitePlan) -> list[K
     return list(found.values())
 
 
-def _units(kernel: Kernel, benches: list[Bench]) -> list[_Unit]:
+def _units(kernel: Kernel, benches: list[AnyBench]) -> list[_Unit]:
     """A device's flags do not reach into a library, so a second device would repeat the first."""
     return [
         _Unit(kernel, bench)
@@ -160,7 +165,7 @@ def _add_case(unit: _Unit, case: Case, entry: dict[str, Any] | None, data: Path)
     unit.changed += unit.cases[-1:] if rival else []
 
 
-def _learned(case: Case, bench: Bench, code: Code, base: BaseCode | None) -> Case:
+def _learned(case: Case, bench: AnyBench, code: Runnable, base: BaseCode | None) -> Case:
     own = dataclasses.replace(case, calls=[list(map(copy.copy, call)) for call in case.calls])
     if base:
         try:
@@ -175,24 +180,25 @@ def _learned(case: Case, bench: Bench, code: Code, base: BaseCode | None) -> Cas
 def _jobs(unit: _Unit, suite: str, changed: int, repeats: int) -> list[Job]:
     if not unit.code or not unit.cases:
         return []
-    bench, planner, toolchain = unit.bench, unit.bench.planner, unit.bench.toolchain
+    bench, planner = unit.bench, unit.bench.planner
 
-    def job(runner: str, title: str, codes: list[Code], files: tuple[str, ...], **spec: Any) -> Job:
+    def job(
+        runner: str, title: str, codes: list[Runnable], files: tuple[str, ...], **spec: Any
+    ) -> Job:
         identity = [
-            [
-                (code.closure.fingerprint, code.closure.variables(dict(os.environ)))
-                for code in codes
-            ],
+            [code.identity() for code in codes],
             [(Path(case["file"]).name, case["replay"]) for case in spec["cases"]],
-            [planner.code_hash(*files), toolchain.identity(), toolchain.flags, unit.kernel.flags],
+            [planner.code_hash(*files), bench.identity(), unit.kernel.flags],
             [planner.conditions(bench.env), float(planner.config.scale)],
         ]
         made = Job(title, runner, bench.device, True, identity, {**bench.spec(codes[0]), **spec})
-        made.provenance = {"compiler": " ".join([toolchain.version, *toolchain.flags])}
+        made.provenance = {"compiler": bench.compiler()}
         return made
 
     title = f"{unit.kernel.name} on {bench.device}"
-    jobs = [job("kernelgate.kernels.native", title, [unit.code], _DRIVER_FILES, cases=unit.cases)]
+    jobs = [
+        job("kernelgate.kernels.native", title, [unit.code], bench.driver_files, cases=unit.cases)
+    ]
     jobs[0].spec["repeats"] = repeats
     jobs[0].identity.append(repeats)
     if isinstance(unit.base, BaseCode) and unit.changed:
@@ -200,7 +206,7 @@ def _jobs(unit: _Unit, suite: str, changed: int, repeats: int) -> list[Job]:
             {**case, "effort": planner.effort(suite, case["name"], changed)}
             for case in unit.changed
         ]
-        codes, files = [unit.code, unit.base.code], (*_DRIVER_FILES, *_PAIR_FILES)
+        codes, files = [unit.code, unit.base.code], (*bench.driver_files, *_PAIR_FILES)
         title += ", against the base"
         jobs.append(
             job(

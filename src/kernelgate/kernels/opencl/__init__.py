@@ -1,0 +1,1 @@
+"""OpenCL kernels. Only the processes of `driver` and `device` import pyopencl."""
