@@ -46,7 +46,7 @@ def lay_out_run(rows):
         own = [Measurement(*name, 100.0, better="lower") for name in named[job::JOBS]]
         entry.store(own, {"key": entry.key, "date": "today"})
         jobs.append(
-            {"path": str(entry.path), "cached": False, "device": "", "replay": "", "details": {}}
+            {"path": str(entry.path), "cached": False, "device": "", "only": "", "details": {}}
         )
     plan = {"backend": "CPU", "suite": "sweep", "base": None, "facts": {}, "rows": [], "jobs": jobs}
     write_atomic(run.plan_file("CPU", "sweep"), json.dumps(plan | {"provenance": {"commit": ""}}))

@@ -35,6 +35,7 @@ suites:
   onnx:
     kind: fusion
     engine: onnxruntime
+    max_nmse_dev: 1.0e-4
     models:
       bert:
       gemma:

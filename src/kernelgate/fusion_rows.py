@@ -1,6 +1,5 @@
 """The measurements that every fusion engine gives for a model."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -46,7 +45,3 @@ def excuse_for(who: ModelName, suite: FusionSuite) -> Measurement | None:
             row.details["excused"] = True
             return row
     return None
-
-
-def replay_of(who: ModelName, backend: str) -> str:
-    return shlex.join(["snakemake", f"check_{backend}", "--config", f"only={who.arch}"])

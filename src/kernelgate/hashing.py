@@ -12,6 +12,7 @@ from kernelgate.files import read_state, write_state
 
 # A file this young may change again within the same tick of the file system's clock.
 _SETTLE_NS = 2 * 10**9
+_MARKS_OF_MADE = {"CMakeCache.txt", "pyvenv.cfg", "conda-meta"}
 _NOT_SOURCE = {".git", ".snakemake", "__pycache__", ".kernelgate"}
 
 
@@ -79,7 +80,7 @@ def files_under(root: Path, leave_out: Iterable[Path] = ()) -> Iterator[Path]:
     skipped = {os.path.realpath(path) for path in leave_out}
     top = os.path.realpath(root)
     for folder, subfolders, names in os.walk(top):
-        if folder != top and (folder in skipped or {"CMakeCache.txt", "pyvenv.cfg"} & set(names)):
+        if folder != top and (folder in skipped or _MARKS_OF_MADE & {*names, *subfolders}):
             subfolders.clear()
             continue
         subfolders[:] = sorted(set(subfolders) - _NOT_SOURCE)

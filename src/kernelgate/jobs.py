@@ -34,8 +34,8 @@ class Job:
     # What the runner needs, such as paths and time-outs. Not part of the name.
     spec: dict[str, Any]
     provenance: dict[str, Any] = field(default_factory=dict)
-    # For rows that do not bring their own.
-    replay: str = ""
+    # The filter that runs it again, for rows that bring no replay command of their own.
+    only: str = ""
     # Added to each row's details in every run: what may change while the measurement stands.
     details: dict[str, Any] = field(default_factory=dict)
 

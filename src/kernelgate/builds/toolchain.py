@@ -9,6 +9,8 @@ import re
 import shlex
 import shutil
 import sys
+import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,6 +28,8 @@ _NOT_FOR_LINKING = {"-ffast-math", "-Ofast", "-funsafe-math-optimizations"}
 _LINK_ONLY = ("-l", "-L", "-Wl,")
 # Aligned functions keep an edit to one from shifting the loops of all that follow it.
 _ALWAYS = ("-g", "-fPIC", "-falign-functions=64", "-ffunction-sections", "-fdata-sections")
+# Kernels that share a source are built by several threads, and one compile serves them all.
+_turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 class BuildError(Exception):
@@ -80,9 +84,14 @@ class Toolchain:
         headers = [_header_names(folder) for folder in folders]
         key = digest(self.identity(cxx), command, root, headers, self.hashes.of(source))
         target = self.folder / "objects" / f"{key}.o"
-        read = read_state(target.with_suffix(".json"))
-        if read and target.exists() and all(self.hashes.of(f) == h for f, h in read.items()):
-            return target
+        with _turns[key]:
+            read = read_state(target.with_suffix(".json")) if target.exists() else None
+            if not read or any(self.hashes.of(file) != known for file, known in read.items()):
+                self._compile(command, source, target, root)
+        return target
+
+    def _compile(self, command: list[str], source: Path, target: Path, root: Path) -> None:
+        record = target.with_suffix(".json")
         with replacing(target) as temporary:
             listing = Path(f"{temporary}.d")
             try:
@@ -90,11 +99,8 @@ class Toolchain:
                 files = [source, *(root / name for name in _dependencies(listing))]
             finally:
                 listing.unlink(missing_ok=True)
-            target.with_suffix(".json").unlink(missing_ok=True)
-        write_state(
-            target.with_suffix(".json"), {os.path.abspath(f): self.hashes.of(f) for f in files}
-        )
-        return target
+            record.unlink(missing_ok=True)
+        write_state(record, {os.path.abspath(file): self.hashes.of(file) for file in files})
 
     def files_read(self, compiled: Path) -> dict[str, str]:
         """The source and the headers behind an object file, with their hashes."""

@@ -145,13 +145,10 @@ def plan(planner: Planner, name: str, suite: CommandSuite) -> SuitePlan:
         spec["repeats"] = suite.repeats
         identity: list[Any] = [case, content, code, suite.format, suite.output, suite.repeats]
         identity.append(planner.conditions(current.env))
-        replay = shlex.join(
-            ["snakemake", f"check_{planner.backend_name}", "--config", f"only=[{case!r}]"]
-        )
         # Points that all write the same file must not run side by side.
         alone = suite.timed or (bool(suite.output) and len(points) > 1)
         result.jobs.append(
-            Job(case, "kernelgate.commands.run", "", alone, identity, spec, replay=replay)
+            Job(case, "kernelgate.commands.run", "", alone, identity, spec, only=case)
         )
         if isinstance(base, NoBase):
             result.rows.append(paired.not_compared(case, str(base)))
@@ -170,7 +167,7 @@ def plan(planner: Planner, name: str, suite: CommandSuite) -> SuitePlan:
                 identity,
                 spec | more,
             )
-            job.replay, job.details = replay, {"base_sources": base.sources(point)}
+            job.only, job.details = case, {"base_sources": base.sources(point)}
             result.jobs.append(job)
     return result
 

@@ -1,5 +1,6 @@
 """All of a run's rows in one table. Only what the plans name takes part, never a leftover."""
 
+import json
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +22,7 @@ def merge() -> None:
 def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
     backend, absent = plan["backend"], False
     needed = backend in run.named or not run.config.backends[backend].optional
-    rows = list(_collected(plan))
+    rows = list(_collected(run, plan))
     failed = {(r.case, r.device) for r in rows if r.status in NEVER_RECORDED and r.metric != CHANGE}
     for row in rows:
         row.suite, row.backend = plan["suite"], backend
@@ -40,11 +41,13 @@ def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
         yield row
 
 
-def _collected(plan: dict[str, Any]) -> Iterator[Measurement]:
+def _collected(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
     for job in plan["jobs"]:
+        only = json.dumps([job["only"]]) if "," in job["only"] else job["only"]
+        replay = run.command(f"check_{plan['backend']}", f"only={only}") if only else ""
         for row in Entry.at(Path(job["path"])).rows():
             row.device, row.fresh = row.device or job["device"], not job["cached"]
-            row.replay = row.replay or job["replay"]
+            row.replay = row.replay or replay
             row.details |= job["details"]
             yield row
     for fields in plan["rows"]:

@@ -66,7 +66,7 @@ def _enqueue(
     return {
         "title": job.title if job.title.startswith(suite) else f"{suite}: {job.title}",
         "device": job.device,
-        "replay": job.replay,
+        "only": job.only,
         "details": job.details,
         "path": str(entry.path),
         "cached": entry.reuse(run.config.fresh),

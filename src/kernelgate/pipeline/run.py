@@ -48,14 +48,15 @@ class Run:
     def plans(self) -> list[dict[str, Any]]:
         return [read_state(self.plan_file(*pair)) for pair in self.suites]
 
-    def command(self, target: str) -> str:
-        """How to ask for another target with this run's config."""
+    def command(self, target: str, *more: str) -> str:
+        """How to ask for another target with this run's config. `more` are settings that win."""
+        replaced = {"fresh", *(setting.partition("=")[0] for setting in more)}
         files = self.origin.files
         settings = [
             f"{key}={value if isinstance(value, str) else json.dumps(value)}"
             for key, value in self.origin.overrides.items()
-            if key != "fresh"
-        ]
+            if key not in replaced
+        ] + list(more)
         words = ["snakemake", target, *(["--configfile", *files] if files else [])]
         return shlex.join([*words, *(["--config", *settings] if settings else [])])
 

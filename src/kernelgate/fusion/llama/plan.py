@@ -14,7 +14,7 @@ from kernelgate.builds.toolchain import BuildError
 from kernelgate.config.schema import Build, FusionSuite, Package
 from kernelgate.errors import UserError
 from kernelgate.files import read_state, shown, write_state
-from kernelgate.fusion_rows import ModelName, excuse_for, replay_of
+from kernelgate.fusion_rows import ModelName, excuse_for
 from kernelgate.hashing import digest
 from kernelgate.jobs import DeviceAbsent, Job, Planner, SuitePlan
 
@@ -63,7 +63,7 @@ def plan(planner: Planner, name: str, suite: FusionSuite) -> SuitePlan:
         spec |= {"model": os.path.abspath(path), "env": env, "timeout": suite.timeout or _TIMEOUT}
         identity = [who.model, planner.hashes.of(path), *common]
         job = Job(who.model, "kernelgate.fusion.llama.job", device, False, identity, spec)
-        job.replay, job.provenance = replay_of(who, backend), {"device": device_name}
+        job.only, job.provenance = who.arch, {"device": device_name}
         result.jobs.append(job)
     return result
 

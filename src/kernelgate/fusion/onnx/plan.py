@@ -8,7 +8,7 @@ from kernelgate import layout
 from kernelgate.config.architectures import ARCHITECTURES
 from kernelgate.config.schema import FusionSuite, Model
 from kernelgate.files import write_atomic
-from kernelgate.fusion_rows import ModelName, excuse_for, replay_of
+from kernelgate.fusion_rows import ModelName, excuse_for
 from kernelgate.hashing import digest
 from kernelgate.jobs import DeviceAbsent, Job, Planner, SuitePlan
 from kernelgate.records import Status
@@ -106,7 +106,6 @@ def _job(
         "env": env,
         "timeout": suite.timeout or max(planner.config.timeout, 600),
     }
-    replay = replay_of(who, planner.backend_name)
     return Job(
         who.model,
         "kernelgate.fusion.onnx.job",
@@ -114,5 +113,5 @@ def _job(
         False,
         identity,
         spec,
-        replay=replay,
+        only=who.arch,
     )
