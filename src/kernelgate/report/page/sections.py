@@ -1,6 +1,7 @@
 """The data behind each section of the page, cut to a size that a browser opens at once."""
 
 import contextlib
+import json
 import math
 import os
 from collections import defaultdict
@@ -10,7 +11,7 @@ from kernelgate.records import CHANGE, PEAK, Finding, Measurement, Status
 from kernelgate.report.summary import Summary, one_line, quantity, title
 
 _MOST_FINDINGS = 30_000
-_TEXT_BYTES = 3_500_000
+_TEXT_BYTES = 4_500_000
 _LOG_BYTES, _ALL_LOG_BYTES = 6_000, 600_000
 _MOST_CHANGES = 300
 _MOST_POINTS = 300
@@ -55,11 +56,7 @@ def findings(summary: Summary) -> dict[str, Any]:
         ]
         cells += [finding.message, finding.replay, finding.log]
         cells = [cell[:2000] for cell in cells]
-        used += sum(
-            6 * len(cell) if not cell.isascii() else len(cell) + 5 * cell.count("<")
-            for cell in cells
-            if cell not in texts
-        )
+        used += sum(_embedded_size(cell) for cell in cells if cell not in texts)
         if used > _TEXT_BYTES:
             break
         indexes = [texts.setdefault(cell, len(texts)) for cell in cells]
@@ -68,9 +65,13 @@ def findings(summary: Summary) -> dict[str, Any]:
         )
         if finding.log not in logs and finding.status != Status.OK and logged < _ALL_LOG_BYTES:
             logs[finding.log] = _end_of(finding.log)
-            logged += len(logs[finding.log])
+            logged += _embedded_size(logs[finding.log])
     left_out = len(summary.findings) - len(rows)
     return {"texts": list(texts), "findings": rows, "logs": logs, "leftOut": left_out}
+
+
+def _embedded_size(text: str) -> int:
+    return len(json.dumps(text)) + 5 * text.count("<")
 
 
 def _end_of(path: str) -> str:
