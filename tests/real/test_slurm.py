@@ -29,7 +29,8 @@ def slurm():
         install = ["-m", "pip", "install", "--no-deps", "--target", f"{name}/plugins", *PLUGINS]
         done = run(sys.executable, *install, cwd=name)
         assert done.returncode == 0, done.text
-        node.env["PYTHONPATH"] = f"{name}/plugins"
+        search = (f"{name}/plugins", os.environ.get("PYTHONPATH"))
+        node.env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
         node.env["PATH"] = f"{BIN}{os.pathsep}{node.env['PATH']}"
         yield node
 
@@ -51,7 +52,6 @@ def outcome(project):
 def test_the_default_check_agrees_with_a_local_one_and_timed_jobs_run_alone(slurm, project):
     tracked_copy(project.folder)
     project.commit()
-    # `run` gives up after its time-out.
     remote = run(
         "snakemake",
         *SLURM,
@@ -85,8 +85,9 @@ def test_a_sweep_is_a_few_submissions_and_outlives_a_cancelled_one(slurm, projec
     sweep_on(slurm, project, f"{waits}; echo {{n}} >> ran; {FIGURE}", 36, cluster)
     with ThreadPoolExecutor() as pool:
         first = pool.submit(project.snakemake, *SLURM, expect=1)
+        slurm_node.wait_for(lambda: first.done() or (project / "waiting").exists(), 400)
         cache = project / "results/cache/CPU/untimed"
-        slurm_node.wait_for(lambda: first.done() or len(list(cache.glob("*.json"))) == 35, 400)
+        slurm_node.wait_for(lambda: first.done() or len(list(cache.glob("*.json"))) == 35)
         slurm.ask("scancel", *slurm.queued())
         assert "CANCELLED" in first.result().text
     jobs = slurm.jobs(project)

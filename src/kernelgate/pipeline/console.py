@@ -15,7 +15,7 @@ _AFTERMATH = (
     "-m kernelgate.",
 )
 # The Slurm plugin's, on every run at a site that has no accounts or names no default.
-_GUESSES = ("No SLURM account given", "Unable to guess SLURM account")
+_GUESSES = ("No SLURM account given", "No account was given", "Unable to guess SLURM account")
 _SPEAK_FOR_THEMSELVES = ("check", "record", "report", "export")
 _SECONDS_BETWEEN_LINES = 3
 
