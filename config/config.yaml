@@ -8,6 +8,11 @@ backends:
       native: {flags: -O3 -Wall -Wextra -Werror, native: true}
       portable: {flags: -O2 -Wall -Wextra -Werror}
 
+  # Skipped where pyopencl or an OpenCL platform is absent.
+  OpenCL:
+    api: opencl
+    optional: true
+
   # These two run llama.cpp, and only when asked for: `snakemake check_MTL`.
   MTL:
     default: false
@@ -31,6 +36,11 @@ suites:
   kernels:
     kind: kernels
     files: examples/kernels/*.py
+
+  opencl:
+    kind: kernels
+    files: examples/opencl/*.py
+    backends: OpenCL
 
   onnx:
     kind: fusion
