@@ -52,11 +52,13 @@ def outcome(project):
 def test_the_default_check_agrees_with_a_local_one_and_timed_jobs_run_alone(slurm, project):
     tracked_copy(project.folder)
     project.commit()
+    # Or the second run would be judged against a history that the first did not have.
+    settings = ("scale=0.05", "write_history=false")
     remote = run(
         "snakemake",
         *SLURM,
         "--config",
-        "scale=0.05",
+        *settings,
         cwd=project.folder,
         env=slurm.env,
         timeout=600,
@@ -75,7 +77,7 @@ def test_the_default_check_agrees_with_a_local_one_and_timed_jobs_run_alone(slur
     hosts = {json.loads(row["provenance"])["machine"]["host"] for row in project.rows()}
     assert hosts == {"bench/main"}
 
-    project.check("scale=0.05")
+    project.check(*settings)
     assert outcome(project) == on_slurm
 
 
@@ -113,3 +115,14 @@ def test_the_generic_profile_submits_to_slurm(slurm, project):
 def test_an_unknown_partition_is_explained(slurm, project):
     sweep_on(slurm, project, FIGURE, 1, {"partition": "absent"})
     assert "invalid partition" in project.snakemake(*SLURM, expect=1).text.lower()
+
+
+def test_a_later_run_finds_the_kernel_in_the_cache(slurm, project):
+    project.env = slurm.env
+    project.configure()
+    project.add_kernel("twice")
+    project.run("kernelgate", "init", "--profile", "slurm")
+    project.snakemake(*SLURM)
+    assert project.measured() == {"twice"}
+    project.snakemake(*SLURM)
+    assert project.measured() == set()
