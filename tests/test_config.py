@@ -37,7 +37,8 @@ def load(tmp_path, monkeypatch):
         (SUITE.replace("    files: a.py\n", ""), "c.yaml:2: suites.k.files: field required"),
         ("suites: {f: {kind: fusion, models: {lama: }}}", "Did you mean llama?"),
         ("suites: []", "suites: input should be a valid dictionary"),
-        ("", "there is nothing to gate"),
+        ("seed: 1", "there is nothing to gate"),
+        ("", "c.yaml:1: expected lines of `key: value`"),
         ("a: &a [*a]", "32 levels"),
     ],
 )

@@ -23,6 +23,11 @@ def test_the_default_check_passes_on_a_fresh_clone_and_leaves_it_clean(project):
     assert len(project.rows(metric="time", device="native", status="ok")) >= 6
     assert len(project.findings(metric="nmse_fus", status="ok")) >= 16
     assert not project.findings(metric="count", status="new")
+    assert len(project.findings(metric="latency", judge="thresholds", status="ok")) == 36
+    assert len(project.findings(metric="messages", judge="history")) == 36
+    assert (project / "results/plots/allreduce.png").is_file()
+    project.env["OCL_ICD_VENDORS"] = "none"
+    assert "rms_norm" in project.check("only=nothing", expect=2).text
 
 
 def test_a_wheel_starts_a_project_in_an_empty_folder(tmp_path):

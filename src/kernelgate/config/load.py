@@ -56,7 +56,7 @@ def _read(path: Path) -> _Layer:
     try:
         root = loader.get_single_node()
         _index_lines(root, (), lines, name)
-        values = loader.construct_document(root) if root else {}
+        values = loader.construct_document(root) if root else None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{name}:{mark.line + 1}" if mark else name

@@ -21,7 +21,7 @@ def merge() -> None:
 
 def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
     backend, absent = plan["backend"], False
-    needed = backend in run.named or not run.config.backends[backend].optional
+    needed = run.needs(backend)
     rows = list(_collected(run, plan))
     failed = {(r.case, r.device) for r in rows if r.status in NEVER_RECORDED and r.metric != CHANGE}
     for row in rows:

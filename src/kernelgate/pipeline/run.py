@@ -35,6 +35,10 @@ class Run:
     def suites(self) -> list[tuple[str, str]]:
         return [(name, suite) for name in self.backends for suite in self.config.suites_on(name)]
 
+    def needs(self, backend: str) -> bool:
+        """Whether an absent device is an error."""
+        return backend in self.named or not self.config.backends[backend].optional
+
     def plan_file(self, backend: str, suite: str) -> Path:
         kind = self.config.suites[suite].kind
         return (

@@ -117,7 +117,8 @@ class Pipeline:
         plans = self.run.plans()
         names = list(dict.fromkeys(name for plan in plans for name in plan["names"]))
         # A suite that could not be built has no names to offer; its own error says more.
-        if not any(row["case"] == WHOLE_SUITE for plan in plans for row in plan["rows"]):
+        needed = (plan for plan in plans if self.run.needs(plan["backend"]))
+        if not any(row["case"] == WHOLE_SUITE for plan in needed for row in plan["rows"]):
             for pattern in self.config.only:
                 if not selected([pattern], *names):
                     near = suggestion(pattern, names).partition("Choose")[0]
