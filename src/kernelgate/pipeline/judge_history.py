@@ -43,7 +43,9 @@ def judge(
     metrics, cases = {row.metric for row in rows}, {row.case for row in everything}
     for unused in rules.unused(metrics):
         advice = suggestion(unused, [f"{metric}_expression" for metric in metrics])
-        work.findings.append(work.note(name, Status.SKIPPED, f"{unused} matches no metric. {advice}"))
+        work.findings.append(
+            work.note(name, Status.SKIPPED, f"{unused} matches no metric. {advice}")
+        )
     for key in known:
         if key[1] not in cases and suite.judge_of(key[4]) == "history" and store.level(key):
             message = "has a history, and this run did not produce it. Restore it, or record"
