@@ -63,8 +63,8 @@ class Trial:
     seconds: float
     peer_says_slower: bool
 
-    def status(self, cases=1, min_effect=MIN_EFFECT):
-        return judge_change(self.row, min_effect, cases).status
+    def status(self, cases=1):
+        return judge_change(self.row, MIN_EFFECT, cases).status
 
 
 class Subject:
@@ -111,7 +111,6 @@ def line(label, trials):
         f"{statistics.median(trial.row.value for trial in trials):+.1f}%",
         statuses.count("regressed"),
         statuses.count("inconclusive"),
-        sum(trial.status(min_effect=0.005) == "regressed" for trial in trials),
         sum(trial.peer_says_slower for trial in trials),
         f"{statistics.mean(trial.seconds for trial in trials):.2f}",
     ]
@@ -123,7 +122,7 @@ def main(folder):
     os.chdir(folder)
     bench = Bench(Planner(Config(), "CPU", Hashes(folder / "hashes.json"), 2), "native", 30)
     by_extra = defaultdict(list)
-    print("| trials of | n | measured | regressed | inconclusive | at 0.5% | U test | seconds |")
+    print("| trials of | n | measured | regressed | inconclusive | U test | seconds |")
     for declared in (compute_bound, memory_bound, under_200_ns):
         subject = Subject(declared, bench, folder)
         for loaded in (False, True):

@@ -68,10 +68,17 @@ suites:
     judges: {"*": history, latency: thresholds}
     expressions: {base_expression: v <= v_mean}
 
-  llama.cpp:
+  llama-metal:
     kind: fusion
     engine: llama.cpp
-    backends: [MTL, Vulkan]
+    backends: MTL
+
+  llama-vulkan:
+    kind: fusion
+    engine: llama.cpp
+    backends: Vulkan
+    excused:
+      metis16: on lavapipe, upstream's own test-fusion gives nmse_fus 0.22 in prefill and NaN in decode
 
 plots:
   allreduce:

@@ -45,6 +45,7 @@ def test_off_a_mac_metal_stops_at_once(project):
 def test_record_check_group_and_patch_in_a_checkout(project):
     models = {f"{arch}-dense": norms(5) for arch in ("a", "b", "c", "llama")}
     models |= {"llama-moe": norms(7), "plain-dense": {}}
+    models["c-dense"]["fault"] = "loses its log"
     set_up(project, models)
 
     recorded = project.snakemake("record_MTL").text

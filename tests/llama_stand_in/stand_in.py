@@ -31,6 +31,9 @@ model, arch = models[Path(path).stem], Path(path).stem.rpartition("-")[0]
 log("I", "main: running fusion test over 1 models on 'MTL'")
 if model.get("fault") == "crash":
     os.abort()
+if model.get("fault") == "loses its log" and not Path(path + ".seen").exists():
+    Path(path + ".seen").touch()
+    sys.exit(0)
 if model.get("fault") == "load":
     log("E", f"main: {path}: failed to load model: {path}")
 else:

@@ -18,14 +18,20 @@ _TABLE_ROW = re.compile(
     re.M,
 )
 _SUMMARY = re.compile(r"summary: (\d+) ok, (\d+) failed")
+_LAST_WORDS = re.compile(r"summary: .* failed|device '.*' (not found|does not export)")
+_TRIES = 10
 
 
 def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
     with tempfile.TemporaryDirectory() as folder:
         command = [spec["program"], "--model", spec["model"], "--device", spec["device"]]
         command += ["--record", str(Path(folder) / "counts.csv")]
-        outcome = process.run(command, timeout=spec["timeout"], env=spec["env"])
-    log.append(outcome.transcript)
+        # It exits without flushing its logger, so on a busy machine the log's end may be lost.
+        for _ in range(_TRIES):
+            outcome = process.run(command, timeout=spec["timeout"], env=spec["env"])
+            log.append(outcome.transcript)
+            if outcome.status < 0 or _LAST_WORDS.search(outcome.stdout + outcome.stderr):
+                break
     return rows_from(ModelName(**spec["name"]), outcome)
 
 
