@@ -95,12 +95,14 @@ def test_upstreams_silent_passes_are_failures_and_are_never_recorded(project):
 
 def test_replaying_upstreams_metal_baseline_records_the_same_bytes(project, real_formats):
     original = real_formats / "fusion/MTL.csv"
-    models, last = {}, None
+    models, last, name = {}, None, ""
     for row in FusionBaseline.parse(Document.read(original)).rows.values():
         order = row.label, row.mode == "decode"
-        second = f"{row.arch}-moe" in models or (last and last[0] == row.arch and order <= last[1])
-        model = models.setdefault(f"{row.arch}-{'moe' if second else 'dense'}", {"rows": []})
-        model["rows"].append([row.mode, row.label, row.times])
+        if not last or last[0] != row.arch or order <= last[1]:
+            # The file does not say which model a row is from, but their names must be in order.
+            names = (f"{row.arch}-dense", f"{row.arch}-moe")
+            name = next(new for new in names if f"{new}.gguf" > f"{name}.gguf")
+        models.setdefault(name, {"rows": []})["rows"].append([row.mode, row.label, row.times])
         last = row.arch, order
     set_up(project, models)
     project.snakemake("record_MTL")

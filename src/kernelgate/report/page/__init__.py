@@ -1,7 +1,6 @@
 """The report as one HTML file that needs no network. Python shapes the data; report.js draws it."""
 
 import base64
-import json
 import mimetypes
 from pathlib import Path
 from typing import Any
@@ -36,8 +35,7 @@ def render(summary: Summary) -> str:
     page = templates.get_template("report.html.j2").render(
         summary=summary,
         data=data,
-        # No `<` may reach the script element that holds it.
-        data_json=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        data_json=sections.embedded(data),
         headlines=headlines[:_HEADLINES],
         more_headlines=max(0, len(headlines) - _HEADLINES),
         matrices=sections.matrices(summary),

@@ -70,8 +70,14 @@ def findings(summary: Summary) -> dict[str, Any]:
     return {"texts": list(texts), "findings": rows, "logs": logs, "leftOut": left_out}
 
 
+def embedded(data: object) -> str:
+    """JSON with no `<`, which could end the script element that holds it."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+    return text.replace("<", "\\u003c")
+
+
 def _embedded_size(text: str) -> int:
-    return len(json.dumps(text)) + 5 * text.count("<")
+    return len(embedded(text).encode(errors="replace"))
 
 
 def _end_of(path: str) -> str:
