@@ -26,6 +26,7 @@ class Status(StrEnum):
 
 SEVERITY = {status: rank for rank, status in enumerate(Status)}
 NEVER_RECORDED = frozenset({Status.WRONG, Status.ERROR})
+_FAILING = NEVER_RECORDED | {Status.REGRESSED, Status.MISSING, Status.CHANGED}
 
 # The case of a row that speaks for a whole suite, such as a failed build or an absent device.
 WHOLE_SUITE = "*"
@@ -64,13 +65,19 @@ class Measurement:
         return self.status == Status.OK and self.value is not None and math.isfinite(self.value)
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__slots__}
+        """Without the fields that are at their defaults."""
+        pairs = ((name, getattr(self, name)) for name in self.__slots__)
+        return {name: value for name, value in pairs if value != getattr(_BLANK, name)}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Measurement":
         row = cls(**fields)
-        row.status = Status(row.status)
+        if "status" in fields:
+            row.status = Status(row.status)
         return row
+
+
+_BLANK = Measurement("\0", "\0")
 
 
 @dataclass(slots=True)
@@ -101,25 +108,23 @@ class Finding:
 
     @classmethod
     def of(
-        cls, row: Measurement, status: Status, message: str = "", judge: str = "", **more: Any
+        cls,
+        row: Measurement,
+        status: Status,
+        message: str = "",
+        judge: str = "",
+        *,
+        expected: float | None = None,
+        fails: bool | None = None,
+        notable: bool = False,
     ) -> "Finding":
         """The finding on `row`. Unless `fails` is given, the status decides it."""
-        more.setdefault("fails", SEVERITY[status] <= SEVERITY[Status.CHANGED])
-        return cls(
-            row.suite,
-            row.case,
-            row.backend,
-            row.device,
-            row.metric,
-            status,
-            message,
-            row.value,
-            unit=row.unit,
-            judge=judge,
-            replay=row.replay,
-            log=row.log,
-            **more,
-        )
+        fails = status in _FAILING if fails is None else fails
+        finding = cls(row.suite, row.case, row.backend, row.device, row.metric, status, message)
+        finding.value, finding.expected, finding.unit = row.value, expected, row.unit
+        finding.fails, finding.judge, finding.notable = fails, judge, notable
+        finding.replay, finding.log = row.replay, row.log
+        return finding
 
 
 def best_of(tries: Sequence[Measurement]) -> Measurement:

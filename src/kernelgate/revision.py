@@ -8,6 +8,7 @@ from pathlib import Path
 from kernelgate import git, layout
 from kernelgate.builds import checkout, targets
 from kernelgate.builds.toolchain import BuildError
+from kernelgate.config.kept import config_from
 from kernelgate.config.schema import Config
 from kernelgate.errors import UserError
 from kernelgate.files import shown
@@ -63,10 +64,8 @@ class Revision:
         hashes = planner.hashes
         if all(hashes.of(file) == hashes.of(root / file) for file in (layout.CONFIG, *files)):
             return planner.config
-        from kernelgate.config.load import load_config
-
         with contextlib.suppress(UserError), contextlib.chdir(root):
-            return load_config(files, planner.origin.overrides)
+            return config_from(files, planner.origin.overrides)
         return planner.config
 
     def build(self, name: str) -> targets.Built:

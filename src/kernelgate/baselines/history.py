@@ -5,7 +5,7 @@ Files are only ever added, each whole and under a name of its own, so runs need 
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -78,7 +78,7 @@ class History:
                 history._remember(entries)
         return history
 
-    def _remember(self, entries: Sequence[tuple[Series, Point]]) -> None:
+    def _remember(self, entries: Collection[tuple[Series, Point]]) -> None:
         for series, point in entries:
             self.points[series].append(point)
             if not point.resets and (point.counts or point.origin not in self.origins):
@@ -109,7 +109,7 @@ class History:
         mark = digest(sorted({(point.origin, point.counts, point.resets) for point in points}))
         name = f"{when or datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{mark[:12]}.parquet"
         tables.write_table(self.folder / name, table)
-        self._remember(list(entries))
+        self._remember(entries)
 
 
 def _entries(path: Path) -> Iterator[tuple[Series, Point]]:

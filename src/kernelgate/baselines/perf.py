@@ -75,10 +75,9 @@ def _number(value: float) -> str:
 
 
 def _limit(table: Table, line: int, cells: dict[str, str]) -> Limit:
-    value, relative, absolute = (
-        table.number(line, column, cells.get(column, ""))
-        for column in ("perf_metric", "threshold", "absolute_threshold")
-    )
+    value = table.number(line, "perf_metric", cells["perf_metric"])
+    relative = table.number(line, "threshold", cells.get("threshold", ""))
+    absolute = table.number(line, "absolute_threshold", cells.get("absolute_threshold", ""))
     if not cells["perf_case_name"]:
         raise table.problem(line, "perf_case_name is empty. Name the case")
     if math.isinf(relative or 0) or math.isinf(absolute or 0):

@@ -5,16 +5,16 @@ import dataclasses
 import functools
 import math
 import os
-import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelgate import layout
+from kernelgate.config.kept import config_from
 from kernelgate.config.schema import Backend, Config, KernelSuite, Origin
 from kernelgate.errors import UserError, suggestion
-from kernelgate.files import shown, user_cache, write_atomic
-from kernelgate.hashing import Hashes, digest, digest_bytes
+from kernelgate.files import shown, user_cache
+from kernelgate.hashing import Hashes, digest
 from kernelgate.jobs import Planner
 from kernelgate.kernels import discover
 from kernelgate.kernels.bench import bench_for
@@ -67,23 +67,7 @@ def _project_above(folder: Path) -> Path | None:
 
 
 def load(configfile: Path | None) -> Config:
-    """Validating takes a third of `run`'s start-up, so the result is kept by the files' content."""
-    sources = [
-        layout.CONFIG,
-        *filter(None, [configfile]),
-        *(layout.PACKAGE / "config").glob("*.py"),
-    ]
-    texts = sorted(digest_bytes(path.read_bytes()) for path in sources if path.is_file())
-    kept = user_cache() / "configs" / digest(texts, configfile)
-    with contextlib.suppress(OSError, pickle.PickleError, EOFError):
-        config: Config = pickle.loads(kept.read_bytes())
-        return config
-    from kernelgate.config.load import load_config
-
-    config = load_config([configfile] if configfile else [])
-    with contextlib.suppress(OSError):
-        write_atomic(kept, pickle.dumps(config))
-    return config
+    return config_from([configfile] if configfile else [])
 
 
 def other_configs() -> list[Path]:

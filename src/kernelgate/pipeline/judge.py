@@ -1,6 +1,5 @@
 """From the merged measurements to findings and patches. This step succeeds whatever it finds."""
 
-import dataclasses
 import os
 import shlex
 from collections import defaultdict
@@ -108,7 +107,7 @@ def publish(run: Run, rows: list[Measurement], judgement: Judgement) -> None:
         trends=judge_history.trends(judgement.history, judgement.findings),
         commands={target: run.command(target) for target in _targets(run)},
     )
-    write_state(layout.CONCLUSION, dataclasses.asdict(context))
+    write_state(layout.CONCLUSION, vars(context) | {"patches": list(map(vars, context.patches))})
     tables.write_findings(layout.FINDINGS, judgement.findings)
 
 

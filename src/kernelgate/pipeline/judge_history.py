@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from kernelgate import units
-from kernelgate.baselines.history import History, machine_of, origin_of, point_of, series_of
+from kernelgate.baselines.history import History, Point, machine_of, origin_of, point_of, series_of
 from kernelgate.config.schema import FigureSuite
 from kernelgate.errors import suggestion
 from kernelgate.judges import history as judges
@@ -69,24 +69,25 @@ def accept(store: History, rows: Sequence[Measurement], findings: Sequence[Findi
 
 def add_run(store: History, rows: Sequence[Measurement], failed_backends: set[str]) -> None:
     """Only figures that the store lacks, so neither a cached one nor a whole run goes in twice."""
-    store.append(
-        [
-            (series_of(row), point_of(row, counts=counts))
-            for row in rows
-            if row.is_usable
-            if store.lacks(origin_of(row), counts := row.backend not in failed_backends)
-        ]
-    )
+    entries, like = [], dict[tuple[int, str], Point | None]()
+    for row in rows:
+        job = id(row.provenance), row.backend  # a job's rows share all but their values
+        if job not in like:
+            point = point_of(row, counts=row.backend not in failed_backends)
+            like[job] = point if store.lacks(point.origin, point.counts) else None
+        if (new := like[job]) and row.is_usable:
+            entries.append((series_of(row), Point(row.value or 0.0, *new[1:])))
+    store.append(entries)
 
 
 def trends(store: History, findings: Sequence[Finding]) -> list[dict[str, object]]:
     """The latest points of each series, for the report. Judged ones and timings come first."""
     lines: list[dict[str, object]] = []
-    for f in sorted(
-        findings, key=lambda f: (not f.fails, f.judge != "history", f.metric != "time")
-    ):
-        points = store.points.get((f.suite, f.case, f.backend, f.device, f.metric))
-        if points and f.metric != CHANGE:
+    longer = {key: points for key, points in store.points.items() if len(points) > 1}
+    known = (f for f in findings if (f.suite, f.case, f.backend, f.device, f.metric) in longer)
+    for f in sorted(known, key=lambda f: (not f.fails, f.judge != "history", f.metric != "time")):
+        points = longer[f.suite, f.case, f.backend, f.device, f.metric]
+        if f.metric != CHANGE:
             latest = {p.origin: p for p in points if not math.isnan(p.value)}.values()
             kept = [(p.value, p.commit, p.date[:10], p.counts) for p in latest][-_TREND_POINTS:]
             if len(kept) > 1:

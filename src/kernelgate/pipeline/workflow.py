@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from kernelgate import layout
-from kernelgate.config.load import load_config
+from kernelgate.config.kept import config_from
 from kernelgate.config.schema import Origin
 from kernelgate.errors import UserError, suggestion
 from kernelgate.files import shown
@@ -37,7 +37,7 @@ class Pipeline:
         self._files = [Path(file) for file in workflow.overwrite_configfiles or ()]
         self._settings = dict(workflow.config_settings.config)
         try:
-            self.config = load_config(self._files, self._settings if self._files else config)
+            self.config = config_from(self._files, self._settings if self._files else config)
         except UserError as error:
             stop(error)
         self.resources = Resources(workflow, self.config)

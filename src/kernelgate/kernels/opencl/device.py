@@ -23,7 +23,7 @@ def find(select: str) -> "cl.Device":
     try:
         import pyopencl as cl
     except ImportError as error:
-        raise Unusable(f"pyopencl does not load ({error}). Install kernelgate[opencl]") from None
+        raise Unusable(f"pyopencl does not load ({error}). Install the `opencl` extra") from None
 
     def listed(ask: Any) -> list[Any]:
         try:
