@@ -111,9 +111,7 @@ class Project:
 
     def measured(self):
         """What the last run measured, by its own account and as the cache's dates confirm."""
-        jobs = [
-            (row, json.loads(row["provenance"])) for row in self.rows() if row["metric"] != "peak"
-        ]
+        jobs = [(row, json.loads(row["provenance"])) for row in self.rows()]
         known = getattr(self, "_dates", set())
         dated = {(job["key"], job["date"]) for _, job in jobs if "date" in job}
         self._dates = known | dated

@@ -97,7 +97,8 @@ def test_the_gate_measures_only_what_changed(gated):
     (time,) = gated.rows(metric="time")
     assert (time["case"], time["device"], time["unit"]) == ("twice", "opencl", "ns")
     assert gated.findings(metric="time_change")[0]["status"] == "skipped"
-    assert {row["unit"] for row in gated.rows(metric="peak") if row["value"]} == {"GB/s", "GFLOP/s"}
+    peaks = json.loads((gated / "results/run.json").read_text())["peaks"]
+    assert {row["unit"] for row in peaks} == {"GB/s", "GFLOP/s"}
     assert gated.measured() == {"twice"}
 
     gated.edit(

@@ -5,7 +5,7 @@ Files are only ever added, each whole and under a name of its own, so runs need 
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -81,6 +81,10 @@ class History:
     def _remember(self, entries: Collection[tuple[Series, Point]]) -> None:
         for series, point in entries:
             self.points[series].append(point)
+        self._note_origins(point for _, point in entries)
+
+    def _note_origins(self, points: Iterable[Point]) -> None:
+        for point in points:
             if not point.resets and (point.counts or point.origin not in self.origins):
                 self.origins[point.origin] = point.counts
 
@@ -104,12 +108,17 @@ class History:
         if not entries:
             return
         keys, points = zip(*entries, strict=True)
+        runs = {point[1:]: point for point in points}.values()
         columns = [*zip(*keys, strict=True), *zip(*points, strict=True)]
         table = pa.table(dict(zip((*_SERIES, *Point._fields), map(pa.array, columns), strict=True)))
-        mark = digest(sorted({(point.origin, point.counts, point.resets) for point in points}))
+        mark = digest(sorted({(point.origin, point.counts, point.resets) for point in runs}))
         name = f"{when or datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{mark[:12]}.parquet"
         tables.write_table(self.folder / name, table)
-        self._remember(entries)
+        self._note_origins(runs)
+        # A series' first point shows no trend, and a sweep may bring a million of them.
+        for series, point in entries:
+            if series in self.points:
+                self.points[series].append(point)
 
 
 def _entries(path: Path) -> Iterator[tuple[Series, Point]]:

@@ -35,6 +35,7 @@ def merge_results(folders: list[Path], output: Path) -> int:
         measured=sum(each.measured for each in contexts),
         cached=sum(each.cached for each in contexts),
         patches=_merge_patches(folders, output, findings),
+        peaks=[peak for each in contexts for peak in each.peaks],
         trends=[trend for each in contexts for trend in each.trends],
     )
     summary = Summary(rows, sorted(findings, key=worst_first), context)
@@ -73,9 +74,11 @@ def _tell_machines_apart(parts: dict[Path, Summary]) -> None:
     distinct = len({folder.name for folder in parts}) == len(parts)
     for folder, part in parts.items():
         records: list[Measurement | Finding] = [*part.rows, *part.findings]
+        mark = f"@{folder.name if distinct else folder}"
         for record in records:
-            if ran[record.backend] > 1:
-                record.backend += f"@{folder.name if distinct else folder}"
+            record.backend += mark * (ran[record.backend] > 1)
+        for fields in (*part.context.peaks, *(trend["finding"] for trend in part.context.trends)):
+            fields["backend"] += mark * (ran[fields["backend"]] > 1)
 
 
 def _merge_patches(folders: list[Path], output: Path, findings: list[Finding]) -> list[PatchFile]:

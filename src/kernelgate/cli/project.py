@@ -178,18 +178,20 @@ class Selection:
         lost = [pattern for pattern in patterns if not any(_cases(k, pattern) for k in known)]
         if not lost:
             raise UserError("these kernels belong to different configs. Name those of one.")
-        unread = f" It may be in a file that cannot be read: {problems[0]}" if problems else ""
         advice = suggestion(lost[0], _names(known, lost[0]))
+        # With a near name at hand, it is a typing error more likely than a broken file.
+        likely = (p for p in problems if not advice.startswith("Did") or lost[0] in p)
+        unread = next((f" It may be in a file that cannot be read: {p}" for p in likely), "")
         raise UserError(f"no kernel is called {lost[0]}. {advice}{unread}")
 
     def _declared_in(
         self, configfile: Path | None, problems: list[str], mentioning: str
     ) -> list[tuple[str, Kernel]]:
-        """What is amiss in a config that the user did not ask for is none of their concern."""
+        """A config that the user did not ask for may be invalid; it is then passed over."""
         asked = configfile is None or self.request.configfile is not None
         try:
             self._load(configfile)
-            return list(declared(self.config, problems if asked or mentioning else [], mentioning))
+            return list(declared(self.config, problems, mentioning))
         except UserError:
             if asked:
                 raise

@@ -15,14 +15,13 @@ from kernelgate.baselines.patch import unified_diff
 from kernelgate.config.schema import FigureSuite
 from kernelgate.errors import UserError
 from kernelgate.files import write_atomic, write_state
-from kernelgate.pipeline import judge_figures, judge_fusion, judge_history, judge_paired
+from kernelgate.pipeline import judge_figures, judge_fusion, judge_history, judge_paired, merge
 from kernelgate.pipeline.cache import Entry
 from kernelgate.pipeline.judging import Judging
 from kernelgate.pipeline.run import Run
 from kernelgate.records import (
     CHANGE,
     NEVER_RECORDED,
-    PEAK,
     Finding,
     Measurement,
     Status,
@@ -57,7 +56,7 @@ def judge_rows(run: Run, rows: list[Measurement], recording: bool = False) -> Ju
     base = next((plan["base"] for plan in plans), None)
     paired = max(1, sum(row.metric == CHANGE and bool(row.samples) for row in rows))
     for backend in run.backends:
-        own = [row for row in rows if row.backend == backend and row.metric != PEAK]
+        own = [row for row in rows if row.backend == backend]
         work = Judging(
             run.config,
             backend,
@@ -104,6 +103,7 @@ def publish(run: Run, rows: list[Measurement], judgement: Judgement) -> None:
         measured=sum(not job["cached"] for job in jobs),
         cached=sum(job["cached"] for job in jobs),
         patches=_write_patches(judgement),
+        peaks=merge.peaks(plans),
         trends=judge_history.trends(judgement.history, judgement.findings),
         commands={target: run.command(target) for target in _targets(run)},
     )

@@ -71,7 +71,7 @@ class _Thresholds:
         self.machines_path = work.config.baseline(work.backend, ".machine.json")
         self.machines = origins.recorded_on(self.machines_path)
         self.limits = thresholds.by_key(self.baseline.limits, work.rows, suites)
-        self.unclaimed = dict.fromkeys(self.limits.values())
+        self.unclaimed = dict(self.limits)
         self.moved: dict[Limit, float] = {}
         self.new: list[Limit] = []
         self.timed_here: dict[str, dict[str, str]] = {}
@@ -85,12 +85,11 @@ class _Thresholds:
 
     def claim(self, row: Measurement) -> Limit | None:
         name = self._name(row)
-        limit = self.limits.get((row.suite, name, row.metric)) or self.limits.get(
-            ("", name, row.metric)
-        )
-        if limit:
-            self.unclaimed.pop(limit, None)
-        return limit
+        for key in ((row.suite, name, row.metric), ("", name, row.metric)):
+            if limit := self.limits.get(key):
+                self.unclaimed.pop(key, None)
+                return limit
+        return None
 
     def judge(self, row: Measurement, limit: Limit | None, is_timing: bool) -> None:
         suite, here = self.suites[row.suite], row.provenance.get("machine", {})
@@ -126,7 +125,7 @@ class _Thresholds:
             for row in work.rows
             if row.status == Status.SKIPPED and row.metric != CHANGE
         }
-        unseen = (limit for limit in self.unclaimed if limit.case not in skipped)
+        unseen = (limit for limit in self.unclaimed.values() if limit.case not in skipped)
         gone = [limit for limit in unseen if self._owner(limit) in complete]
         work.findings += [thresholds.missing(lim, self._owner(lim), work.backend) for lim in gone]
         if self.judged and not self.baseline.document.exists:

@@ -10,7 +10,7 @@ from kernelgate import layout, tables
 from kernelgate.pipeline.cache import Entry
 from kernelgate.pipeline.measure import DEVICE
 from kernelgate.pipeline.run import Run
-from kernelgate.records import CHANGE, NEVER_RECORDED, WHOLE_SUITE, Measurement, Status
+from kernelgate.records import CHANGE, NEVER_RECORDED, PEAK, WHOLE_SUITE, Measurement, Status
 
 
 def merge() -> None:
@@ -42,7 +42,7 @@ def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
 
 
 def _collected(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
-    for job in plan["jobs"]:
+    for job in (job for job in plan["jobs"] if PEAK not in job["details"]):
         only = json.dumps([job["only"]]) if "," in job["only"] else job["only"]
         replay = run.command(f"check_{plan['backend']}", f"only={only}") if only else ""
         for row in Entry.at(Path(job["path"])).rows():
@@ -54,3 +54,15 @@ def _collected(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
         row = Measurement.from_dict(fields)
         row.provenance = plan["provenance"]
         yield row
+
+
+def peaks(plans: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each device's own limits. They are no case of the user's, so they stay out of the tables."""
+    return [
+        row.as_dict() | {"backend": plan["backend"], "device": job["device"]}
+        for plan in plans
+        for job in plan["jobs"]
+        if PEAK in job["details"]
+        for row in Entry.at(Path(job["path"])).rows()
+        if row.is_usable
+    ]

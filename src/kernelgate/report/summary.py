@@ -11,7 +11,6 @@ from kernelgate.errors import plural
 from kernelgate.records import (
     CHANGE,
     NEVER_RECORDED,
-    PEAK,
     WHOLE_SUITE,
     Finding,
     Measurement,
@@ -42,6 +41,8 @@ class Context:
     patches: list[PatchFile] = field(default_factory=list)
     # For some findings, their series' latest points: value, commit, date, whether it counts.
     trends: list[dict[str, Any]] = field(default_factory=list)
+    # The measurements behind the rooflines' roofs.
+    peaks: list[dict[str, Any]] = field(default_factory=list)
     # For each target, the command that runs it with this run's config.
     commands: dict[str, str] = field(default_factory=dict)
 
@@ -51,7 +52,7 @@ class Context:
 
 
 def measured_anything(rows: Sequence[Measurement]) -> bool:
-    return any(row.is_usable and row.metric != PEAK for row in rows)
+    return any(row.is_usable for row in rows)
 
 
 @dataclass

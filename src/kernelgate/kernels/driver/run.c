@@ -102,7 +102,7 @@ static uint64_t batch_size(double call_seconds) {
     if (!kg_scratch_is_fixed(c)) return 1; /* the calls of a batch share it, guards and all */
     double written = 192 + bytes_of(KG_OUTPUT) + bytes_of(KG_INOUT);
     double least = fmax(4e-7, 15 * clock_tick) / call_seconds;
-    double fitting = (CACHE_BYTES - (double)c->seeds * bytes_of(KG_INPUT)) / written;
+    double fitting = fmax(4096, CACHE_BYTES - (double)c->seeds * bytes_of(KG_INPUT)) / written;
     double wanted = fmax(least, fmin(10 * least, fitting));
     uint64_t size = (uint64_t)fmax(1, fmin(MAX_BATCH, fmin(wanted, 0x1p26 / written)));
     return size > 1 && size % c->seeds == 0 ? size + 1 : size; /* so each lane gets each seed */

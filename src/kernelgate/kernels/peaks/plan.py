@@ -10,6 +10,7 @@ from kernelgate.kernels import arguments
 from kernelgate.kernels.bench import stored
 from kernelgate.kernels.declaration import Out, Returns, Scratch, kernel
 from kernelgate.kernels.interface import AnyBench
+from kernelgate.records import PEAK
 
 _FLOPS = 384 * 4096
 _BUFFERS = {"16 KB": 1 << 14, "256 KB": 1 << 18, "64 MB": 1 << 26}
@@ -70,4 +71,5 @@ def job(bench: AnyBench) -> Job:
         True,
         identity,
         spec,
+        details={PEAK: True},
     )

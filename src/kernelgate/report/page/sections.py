@@ -7,7 +7,7 @@ import os
 from collections import defaultdict
 from typing import Any
 
-from kernelgate.records import CHANGE, PEAK, Finding, Measurement, Status
+from kernelgate.records import CHANGE, Finding, Measurement, Status
 from kernelgate.report.summary import Summary, one_line, quantity, title
 
 _MOST_FINDINGS = 30_000
@@ -117,9 +117,8 @@ def trends(summary: Summary) -> list[dict[str, Any]]:
 def rooflines(summary: Summary) -> list[dict[str, Any]]:
     """A kernel's intensity is its declared work over its declared bytes, or else its buffers'."""
     devices: dict[str, dict[str, Any]] = defaultdict(lambda: {"roofs": {}, "points": []})
-    for row in summary.rows:
-        if row.metric == PEAK and row.is_usable:
-            devices[_place(row)]["roofs"][row.case.partition("/")[2]] = row.value
+    for row in map(Measurement.from_dict, summary.context.peaks):
+        devices[_place(row)]["roofs"][row.case.partition("/")[2]] = row.value
     for row in summary.rows if devices else ():
         flops, moved = (
             row.details.get("flops"),
@@ -161,11 +160,7 @@ def _cell(found: list[Finding]) -> tuple[str, bool]:
 
 
 def provenance(summary: Summary) -> list[list[str]]:
-    jobs = {
-        id(row.provenance): row
-        for row in summary.rows
-        if "date" in row.provenance and row.metric != PEAK
-    }
+    jobs = {id(row.provenance): row for row in summary.rows if "date" in row.provenance}
     lines = {
         (
             _place(row),
