@@ -2,6 +2,7 @@
 
 import math
 import random
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from kernelgate.baselines.accepted import Acceptance, AcceptedFile
 from kernelgate.baselines.document import Document
 from kernelgate.errors import UserError
 from kernelgate.judges.paired import Allowance, allowance_for, judge_change
+from kernelgate.kernels.copies import Copies
 from kernelgate.records import CHANGE, Measurement
 
 
@@ -102,3 +104,14 @@ def test_accepted_lines_read_back_as_written(lines):
 def test_an_unreadable_accepted_file_is_refused(text, message):
     with pytest.raises(UserError, match=message):
         AcceptedFile.parse(Document.of(text.encode(), Path("a.csv")))
+
+
+def test_each_process_gets_its_own_copy_of_a_library_and_its_neighbours(tmp_path):
+    for name in ("libk.so", "libneed.so", "table.bin"):
+        (tmp_path / name).write_text(name)
+    code = {"library": str(tmp_path / "libk.so"), "needs": [str(tmp_path / "libneed.so")]}
+    copies = Copies(Path(tempfile.mkdtemp(dir=tmp_path)))
+    made = [copies.of(code) for _ in range(3)]
+    files = [Path(name) for each in (code, *made) for name in (each["library"], *each["needs"])]
+    assert len({file.stat().st_ino for file in files}) == 8
+    assert files[-1].with_name("table.bin").read_text() == "table.bin"

@@ -24,7 +24,7 @@ from kernelgate.kernels.peaks import plan as peaks
 from kernelgate.records import Measurement, Status
 from kernelgate.revision import NoBase, Revision
 
-_PAIR_FILES = ("kernels/pair.py", "paired.py", "stats.py")
+_PAIR_FILES = ("kernels/pair.py", "kernels/copies.py", "paired.py", "stats.py")
 
 
 @dataclass
