@@ -143,7 +143,7 @@ def test_run_says_what_is_absent(gated):
     )
     gated.write("site/sitecustomize.py", "import sys\nsys.modules['pyopencl'] = None\n")
     gated.env["PYTHONPATH"] = str(gated / "site")
-    assert "kernelgate[opencl]" in gated.run("kernelgate", "run", "twice", expect=1).text
+    assert "`opencl` extra" in gated.run("kernelgate", "run", "twice", expect=1).text
 
 
 def test_native_features_refuse_or_pass_over(gated):

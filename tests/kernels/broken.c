@@ -54,7 +54,7 @@ static struct { float *x, *y; uint64_t n; } work;
 
 static void *finish(void *unused) {
     float *x = work.x, *y = work.y;
-    usleep(20000);
+    usleep(500000);
     RIGHT(work.n);
     return unused;
 }

@@ -80,9 +80,10 @@ static double run_fenced(uint64_t side, double budget, bool wait_for_threads) {
     for (int placement = KG_FENCE_AFTER; placement <= KG_FENCE_BEFORE; placement++) {
         double until = kg_now() + budget / 2;
         kg_batch *batch = watched = kg_batch_new(c, 1, (enum kg_placement)placement);
-        uint64_t calls = 0;
+        /* Two calls at least, so that one address gets two different inputs. */
+        uint64_t calls = 0, least = placement == KG_FENCE_AFTER ? 2 : 1;
         do quickest = fmin(quickest, run_batch(batch, side, 1));
-        while (++calls < c->seeds && kg_now() < until);
+        while (++calls < least || (calls < c->seeds && kg_now() < until));
         if (wait_for_threads) kg_batch_expect_quiet(batch);
         watched = NULL;
         kg_batch_free(batch);
