@@ -62,6 +62,7 @@ suites:
   allreduce:
     kind: command
     command: "{python} examples/allreduce/model.py --topology {topology} --bytes {bytes}"
+    inputs: examples/allreduce/model.py
     params:
       topology: [ring, torus, mesh]
       bytes: [384, 768, 1536, 3072, 6144, 12288, 24576, 49152, 98304, 196608, 393216, 786432]

@@ -147,7 +147,7 @@ class CommandSuite(FigureSuite):
     command: str | list[str]
     params: dict[str, Any] | list[dict[str, Any]] = field(default_factory=dict)
     build: str | None = None
-    inputs: Strings = field(default_factory=list)
+    inputs: Strings | None = None
     env: dict[str, str] = field(default_factory=dict)
     output: str | None = None
     format: str | None = None

@@ -1,0 +1,54 @@
+"""The files that a command is taken to read: those listed or, with no list, the repository's."""
+
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelgate import git, layout
+from kernelgate.config.schema import CommandSuite
+from kernelgate.errors import UserError
+from kernelgate.hashing import files_under
+from kernelgate.jobs import Planner
+
+_NEVER_READ = {".md", ".rst", ".pyc"}
+_GATES_OWN = ("Snakefile", "profiles", ".kernelgate", ".snakemake", layout.CONFIG, layout.RESULTS)
+
+
+def files_of(planner: Planner, suite: CommandSuite, root: Path, top: Path) -> list[Path]:
+    """`root` is the project's folder and `top` its repository's, at either revision."""
+    if suite.inputs is not None:
+        return [path for pattern in suite.inputs for path in _matching(pattern, root)]
+    if "".join(suite.command).lstrip().startswith("{build}"):
+        return []  # its products stand for its sources
+    # A script may import or open anything, and a figure that is served stale passes the gate.
+    config = planner.config
+    own = (*_GATES_OWN, config.baselines, config.history, *planner.origin.files, suite.output)
+    left_out = tuple(f"{os.path.normpath(root / name)}/" for name in own if name)
+    found = _not_ignored(top) if (top / ".git").exists() else files_under(top, map(Path, left_out))
+    return sorted(
+        path
+        for path in found
+        if path.suffix not in _NEVER_READ and not f"{path}/".startswith(left_out)
+    )
+
+
+def _matching(pattern: str, root: Path) -> Iterator[Path]:
+    exact = (root / pattern).exists()
+    names = [pattern] if exact else glob.glob(pattern, root_dir=root, recursive=True)
+    if not names:
+        raise UserError(f"no file matches the input {pattern}. Check the suite's `inputs`")
+    for path in (root / name for name in sorted(names)):
+        if "__pycache__" not in path.parts:
+            yield from files_under(path) if path.is_dir() else [path]
+
+
+def _not_ignored(top: Path) -> Iterator[Path]:
+    listed = git.ask(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    names = set((listed or "").split("\0")) - {""}
+    environments = tuple(name.removesuffix("pyvenv.cfg") for name in names if "/pyvenv.cfg" in name)
+    for path in (top / name for name in names if not name.startswith(environments)):
+        if (path / ".git").exists():
+            yield from _not_ignored(path)
+        else:
+            yield path

@@ -1,0 +1,135 @@
+"""A command as one revision has it: its text, its environment and all that it is made of."""
+
+import functools
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from kernelgate.builds import binaries
+from kernelgate.commands import inputs, python
+from kernelgate.config.schema import CommandSuite
+from kernelgate.hashing import digest, files_under
+from kernelgate.jobs import Planner
+from kernelgate.params import grid, label
+from kernelgate.revision import Revision
+
+_INTERMEDIATE = re.compile(r"(^|/)(CMakeFiles/|\.|Makefile$|CMakeCache\.txt$)|\.(o|d|ninja|cmake)$")
+
+Point = dict[str, Any]
+
+
+class Side:
+    def __init__(self, planner: Planner, suite: CommandSuite, *, at_base: bool = False) -> None:
+        self._planner, self._suite = planner, suite
+        revision = Revision(planner)
+        self._root, top = (revision.root, revision.tree) if at_base else (Path.cwd(), revision.top)
+        build = revision.build if at_base else planner.build
+        self._built = build(suite.build) if suite.build else None
+        self.env = planner.environment(suite.env)
+        packages = python.package_folders(self._program(grid(suite.params)[0]))
+        if at_base:
+            self.env |= _redirected(self.env, packages, revision)
+        self._hash = functools.cache(self._content_hash)
+        self._inputs = inputs.files_of(planner, suite, self._root, top)
+        self._common = digest(
+            {os.path.relpath(path, self._root): self._hash(path) for path in self._inputs},
+            list(map(self._hash, self._products())),
+            python.versions(packages),
+            suite.env,
+        )
+
+    def content(self, point: Point) -> list[Any]:
+        """Equal for two sides that run this point alike."""
+        files = list(map(self._hash, self._named(point)))
+        return [self._command(point, portable=True), files, self._common]
+
+    def sources(self, point: Point) -> str:
+        """A hash of what this side is made from that is the same on every machine."""
+        own = [path for path in self._named(point) if path.is_relative_to(self._root)]
+        hashes = list(map(self._planner.hashes.of, own))
+        command = self._command(point, portable=True)
+        return "src-" + digest(command, hashes, self._common_sources)[:12]
+
+    def spec(self, point: Point) -> dict[str, Any]:
+        return {
+            "command": self._command(point),
+            "cwd": str(self._root),
+            "env": {**self.env, "PYTHONDONTWRITEBYTECODE": "1"},
+            "output": self._suite.output,
+        }
+
+    @functools.cached_property
+    def _common_sources(self) -> str:
+        hashes = list(map(self._planner.hashes.of, self._inputs))
+        return digest(hashes, self._built and self._built.revision)
+
+    def _products(self) -> list[Path]:
+        if not self._built:
+            return []
+        folder = self._built.folder
+        made = files_under(folder)
+        return [path for path in made if not _INTERMEDIATE.search(os.path.relpath(path, folder))]
+
+    def _content_hash(self, path: Path) -> str:
+        """A program counts by its code and its libraries; any other file by its bytes."""
+        hashes = self._planner.hashes
+        program = binaries.is_linked(path) and binaries.closure(path, hashes, self.env)
+        return program.fingerprint if program else hashes.of(path)
+
+    def _command(self, point: Point, portable: bool = False) -> str:
+        """With `portable`, the places that differ between checkouts stay as placeholders."""
+        values = {name: label(value) for name, value in point.items()}
+        if not portable:
+            values["python"] = sys.executable
+            values |= {"build": str(self._built.folder)} if self._built else {}
+
+        def filled(text: str, quote: Callable[[str], str]) -> str:
+            return re.sub(
+                r"(?<!\$)\{(\w+)\}", lambda m: quote(values[m[1]]) if m[1] in values else m[0], text
+            )
+
+        given = self._suite.command
+        if isinstance(given, str):
+            return filled(given, shlex.quote)
+        # The job puts a quoted path in the place of {output}, so that stays outside the quotes.
+        words = (filled(word, str).split("{output}") for word in given)
+        return " ".join("{output}".join(map(shlex.quote, parts)) for parts in words)
+
+    def _words(self, point: Point) -> list[str]:
+        command = re.sub(r">+\s*\S+", "", self._command(point))  # not what it redirects into
+        try:
+            return shlex.split(command, comments=True)
+        except ValueError:
+            return command.split()
+
+    def _program(self, point: Point) -> str | None:
+        word = next(iter(self._words(point)), "")
+        return str(self._root / word) if "/" in word else shutil.which(word)
+
+    def _named(self, point: Point) -> list[Path]:
+        """The program, and any word that names a file, count as inputs without being listed."""
+        words = filter(None, [self._program(point), *self._words(point)[1:]])
+        named = [self._root / word for word in words]
+        written = self._suite.output and self._root / self._suite.output
+        return [path for path in named if path != written and os.path.isfile(path)]
+
+
+def _redirected(env: dict[str, str], packages: list[Path], revision: Revision) -> dict[str, str]:
+    """A search path or an editable install in the working tree would give the base today's code."""
+
+    def twin(entry: str) -> str:
+        there = revision.twin(Path(os.path.realpath(entry))) if os.path.isabs(entry) else None
+        moved = there and there.is_relative_to(revision.tree) and there.exists()
+        return str(there) if moved else entry
+
+    searched = {name: value for name, value in os.environ.items() if name.endswith("PATH")}
+    env = {name: ":".join(map(twin, value.split(":"))) for name, value in (searched | env).items()}
+    sources = map(str, python.installed_in_place(packages))
+    if twins := [twin(source) for source in sources if twin(source) != source]:
+        env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *dict.fromkeys(twins)]))
+    return env
