@@ -101,6 +101,7 @@ def test_strict_fails_an_absent_baseline(tmp_path):
         "Fusions, May\n\nArch;MoE;Mode;Label;Count\na;0;ANY;X;3\n;;;;\n",
         'a\t0\tany\t"X"\t3',
         "a,0,any,X,3,,\r",
+        "a,0.0,any,X,3.0\n",
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

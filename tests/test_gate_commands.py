@@ -152,7 +152,7 @@ def test_a_timed_command_is_paired_with_its_build_at_the_base(project):
 def test_an_inconclusive_timing_passes_unless_strict_and_is_measured_again(project):
     row = """echo '{"metric": "t", "unit": "s", "value": '$time'}'"""
     project.write("bench.sh", f"time=100; {row}")
-    suites = {"s": {"kind": "command", "command": "sh bench.sh", "timed": True}}
+    suites = {"s": {"kind": "command", "command": "sh bench.sh", "inputs": [], "timed": True}}
     project.configure(scale=0.001, suites=suites)
     project.commit()
     swinging = "if rm flag 2>/dev/null; then time=200; else touch flag; time=50; fi"
@@ -161,3 +161,31 @@ def test_an_inconclusive_timing_passes_unless_strict_and_is_measured_again(proje
     assert "too noisy to say" in project.check().text
     assert "1 job run, 1 cached" in project.check("strict=true", expect=1).text
     assert project.statuses(fails=True) == {"s": "inconclusive"}
+
+
+def test_a_figure_that_vanishes_from_a_case_that_still_runs_is_missing(project):
+    def emit(**statuses):
+        rows = [
+            {"case": case, "metric": metric, "value": 1, "status": status}
+            for case, own in statuses.items()
+            for metric, status in own.items()
+        ]
+        project.write("rows.json", json.dumps(rows))
+
+    suite = {"kind": "command", "command": "cat rows.json", "judges": {"h*": "history"}}
+    project.configure(suites={"s": suite})
+    every = dict.fromkeys(("kept", "size", "hops", "h::op__Value"), "ok")
+    emit(runs=every, partly=every, unsupported=every)
+    project.snakemake("record")
+    emit(
+        runs={"kept": "ok"},
+        partly={"kept": "ok", "hops": "skipped"},
+        unsupported={"kept": "skipped"},
+    )
+    project.check(expect=1)
+    assert {(f["case"], f["metric"]) for f in project.findings(status="missing")} == {
+        ("runs", "size"),
+        ("runs", "hops"),
+        ("partly", "size"),
+    }
+    project.snakemake("record")

@@ -78,11 +78,6 @@ class Table:
                 return float(text)
             except ValueError:
                 pass
-        if "_" not in text:
-            try:
-                return float(text)
-            except ValueError:
-                pass
         plain = text.replace("\u2212", "-")
         if "," in plain and not _GROUPED.fullmatch(plain) and plain.count(",") == 1:
             plain = plain if "." in plain else plain.replace(",", ".")

@@ -7,6 +7,8 @@ from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
 Better = Literal["lower", "higher", "none"]
+# What a figure is known by from run to run: suite, case, backend, device and metric.
+Series = tuple[str, str, str, str, str]
 
 
 class Status(StrEnum):
@@ -125,6 +127,10 @@ class Finding:
         finding.fails, finding.judge, finding.notable = fails, judge, notable
         finding.replay, finding.log = row.replay, row.log
         return finding
+
+
+def series_of(record: Measurement | Finding) -> Series:
+    return record.suite, record.case, record.backend, record.device, record.metric
 
 
 def best_of(tries: Sequence[Measurement]) -> Measurement:

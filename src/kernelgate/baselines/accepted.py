@@ -33,15 +33,11 @@ class AcceptedFile:
 
     @classmethod
     def parse(cls, document: Document) -> "AcceptedFile":
-        name, texts = shown(document.path), document.texts()
-        if not any(text.strip() for text in texts):
-            return cls(document, Table(name, [], ",", -1, COLUMNS), {})
-        version = re.search(r"format (\d+)", texts[0])
+        version = re.search(r"format (\d+)", "".join(document.lines[:1]))
         if version and int(version[1]) > FORMAT_VERSION:
+            name = shown(document.path)
             raise UserError(f"{name}:1: this is format {version[1]}. Upgrade kernelgate.")
-        table = Table.find(name, texts, lambda columns: set(COLUMNS) <= set(columns))
-        if table is None:
-            raise UserError(f"{name}: no header line. Put back `{','.join(COLUMNS)}`.")
+        table = document.table(COLUMNS, set(COLUMNS))
         lines = {}
         for span, cells in table.records():
             percent = table.number(span.start, COLUMNS[3], cells[COLUMNS[3]].removesuffix("%"))

@@ -2,11 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelgate.files import decode, read_bytes
+from kernelgate.delimited import Table
+from kernelgate.errors import UserError
+from kernelgate.files import decode, read_bytes, shown
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 
@@ -31,6 +33,15 @@ class Document:
 
     def texts(self) -> list[str]:
         return [line.removeprefix("\ufeff").rstrip("\r\n") for line in self.lines]
+
+    def table(self, columns: list[str], needed: Set[str]) -> Table:
+        """A blank document gives a table of `columns` that has no header line yet."""
+        name, texts = shown(self.path), self.texts()
+        if not any(text.strip() for text in texts):
+            return Table(name, [], ",", -1, columns)
+        if table := Table.find(name, texts, lambda found: needed <= set(found)):
+            return table
+        raise UserError(f"{name}: no header line. It needs the columns {','.join(columns)}.")
 
     def rewritten(self, texts: list[str]) -> "Proposal":
         """The least edit that leaves these lines. It searches, so it suits small files."""

@@ -126,7 +126,7 @@ def _row(cells: list[str]) -> FusionRow:
     if len(cells) != len(COLUMNS):
         raise ValueError(f"expected the 5 fields {','.join(COLUMNS)} but found {len(cells)}")
     arch, moe, mode, label, count = cells
-    count = count.removesuffix(".0")
+    moe, count = moe.removesuffix(".0"), count.removesuffix(".0")
     if moe.lower() not in _MOE:
         raise ValueError("moe must be 0 or 1")
     if mode.lower() not in ("any", "prefill", "decode"):

@@ -17,9 +17,8 @@ from kernelgate import tables
 from kernelgate.errors import UserError
 from kernelgate.files import shown
 from kernelgate.hashing import digest
-from kernelgate.records import Measurement
+from kernelgate.records import Measurement, Series
 
-Series = tuple[str, str, str, str, str]
 _SERIES = ("suite", "case", "backend", "device", "metric")
 
 
@@ -35,10 +34,6 @@ class Point(NamedTuple):
     counts: bool
     # True where `record` accepted a new level: what came before no longer counts.
     resets: bool
-
-
-def series_of(row: Measurement) -> Series:
-    return row.suite, row.case, row.backend, row.device, row.metric
 
 
 def origin_of(row: Measurement) -> str:

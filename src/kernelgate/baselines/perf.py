@@ -7,8 +7,6 @@ from dataclasses import dataclass
 
 from kernelgate.baselines.document import Document, Proposal
 from kernelgate.delimited import Table
-from kernelgate.errors import UserError
-from kernelgate.files import shown
 from kernelgate.records import Limit
 
 COLUMNS = [
@@ -27,12 +25,7 @@ class PerfBaseline:
 
     @classmethod
     def parse(cls, document: Document) -> "PerfBaseline":
-        name, texts = shown(document.path), document.texts()
-        if not any(text.strip() for text in texts):
-            return cls(document, Table(name, [], ",", -1, COLUMNS), {})
-        table = Table.find(name, texts, lambda columns: _NEEDED.issubset(columns))
-        if table is None:
-            raise UserError(f"{name}: no header line. It needs the columns {','.join(COLUMNS)}.")
+        table = document.table(COLUMNS, _NEEDED)
         limits, seen = {}, dict[tuple[str, ...], int]()
         for span, cells in table.records():
             limit = _limit(table, span.start, cells)

@@ -13,6 +13,7 @@ from kernelgate.cli import comparisons
 from kernelgate.cli.reading import json_safe
 from kernelgate.errors import UserError
 from kernelgate.files import read_bytes, shown, write_atomic
+from kernelgate.judges import results
 from kernelgate.records import Status, worst_first
 from kernelgate.report.summary import Context, Summary, plain
 
@@ -62,10 +63,8 @@ def _compare(bases: list[Path], current: Path, options: Options) -> int:
         )
     else:
         findings = comparisons.on_one_threshold(first.rows, now.rows, options.threshold)
-    # A skipped case has one row, whatever the number of its figures.
-    skipped = {row.case for row in now.rows if row.status == Status.SKIPPED}
-    skipped -= {row.case for row in now.rows if row.status != Status.SKIPPED}
-    findings = [f for f in findings if f.status != Status.MISSING or f.case not in skipped]
+    skipped = results.skipped_cases(now.rows)
+    findings = [f for f in findings if f.status != Status.MISSING or (f.case, "") not in skipped]
     if options.patch:
         _write_patch(proposal, options.patch)
     summary = Summary(now.rows, sorted(findings, key=worst_first), Context())

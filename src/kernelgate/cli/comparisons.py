@@ -52,12 +52,8 @@ def on_history(
 
 def on_counts(base: Document, rows: list[Measurement]) -> tuple[list[Finding], Proposal]:
     baseline = FusionBaseline.parse(base)
-    expected: dict[str, list[FusionRow]] = defaultdict(list)
-    seen: dict[str, list[Measurement]] = defaultdict(list)
-    for line in baseline.rows.values():
-        expected[line.arch].append(line)
-    for row in rows:
-        seen[row.params["arch"]].append(row)
+    expected = counts.by_architecture(baseline.rows.values())
+    seen = counts.rows_by_architecture(rows)
     judged = {
         arch: counts.judge_architecture(own[0], own, expected[arch]) for arch, own in seen.items()
     }

@@ -10,6 +10,7 @@ from pathlib import Path
 from kernelgate import formats
 from kernelgate.errors import UserError, plural, suggestion
 from kernelgate.hashing import digest_bytes
+from kernelgate.records import series_of
 from kernelgate.report.summary import plain, quantity
 
 _JSON_KEYS = ("case", "metric", "value", "unit", "status", "better", "message", "params", "samples")
@@ -42,7 +43,7 @@ def print_file(path: Path, as_json: bool, format_name: str | None) -> None:
 
 
 def import_history(folder: Path, suite: str, configfile: Path | None) -> None:
-    from kernelgate.baselines.history import History, point_of, series_of
+    from kernelgate.baselines.history import History, point_of
     from kernelgate.cli import project
 
     folder = folder.absolute()

@@ -11,8 +11,9 @@ from kernelgate.formats.source import Source
 from kernelgate.records import Measurement
 
 _GAP = r'[ "]*[,;\t][ "]*'
+_MOE = r"(?:[01](?:\.0)?|true|false)"
 _SIGN = re.compile(
-    rf"^[^,;\t\n]+[,;\t][ \"]*(?:moe{_GAP}mode|(?:[01]|true|false){_GAP}(?:any|prefill|decode))"
+    rf"^[^,;\t\n]+[,;\t][ \"]*(?:moe{_GAP}mode|{_MOE}{_GAP}(?:any|prefill|decode))"
     rf"{_GAP}[a-z]|^# test-fusion baseline",
     re.IGNORECASE | re.MULTILINE,
 )

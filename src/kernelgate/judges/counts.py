@@ -7,11 +7,26 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from kernelgate.errors import plural
-from kernelgate.records import Finding, FusionRow, Measurement, Status
+from kernelgate.records import WHOLE_SUITE, Finding, FusionRow, Measurement, Status
 
 _MODES = {"any": ("prefill", "decode"), "prefill": ("prefill",), "decode": ("decode",)}
 Key = tuple[int, str, str]
 T = TypeVar("T")
+
+
+def by_architecture(lines: Iterable[FusionRow]) -> dict[str, list[FusionRow]]:
+    grouped: dict[str, list[FusionRow]] = defaultdict(list)
+    for line in lines:
+        grouped[line.arch].append(line)
+    return grouped
+
+
+def rows_by_architecture(rows: Iterable[Measurement]) -> dict[str, list[Measurement]]:
+    grouped: dict[str, list[Measurement]] = defaultdict(list)
+    for row in rows:
+        if row.case != WHOLE_SUITE:
+            grouped[row.params["arch"]].append(row)
+    return grouped
 
 
 def judge_architecture(

@@ -1,14 +1,16 @@
 """A figure against its own earlier values."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kernelgate import expressions
 from kernelgate.errors import UserError
-from kernelgate.judges.results import unusable
-from kernelgate.records import Finding, Measurement, Status
+from kernelgate.judges.results import skipped_cases, unusable
+from kernelgate.records import Finding, Measurement, Series, Status, series_of
 
 BASE = "base_expression"
+_XLA_KEY = re.compile("__(Value|TotalSamples|Accumulator|Percentile_)")
 _SLACK = "max(3 * v_stddev, 0.1 * abs(v_mean))"
 # The floor keeps a few values that happen to be close from making the next one fail.
 DEFAULTS = {
@@ -52,3 +54,18 @@ def judge_figure(row: Measurement, earlier: Sequence[float], rules: Rules) -> Fi
         return Finding.of(row, Status.OK, judge="history", expected=mean)
     message = f"fails `{text}`: v {row.value:.12g}, v_mean {mean:.12g}, v_stddev {stddev:.6g}"
     return Finding.of(row, Status.REGRESSED, message, "history", expected=mean)
+
+
+def vanished(known: Iterable[Series], rows: Sequence[Measurement], rules: Rules) -> list[Series]:
+    """Those that `rows`, a complete run of their suite, should have a figure for."""
+    lost = set(known).difference(map(series_of, rows))
+    ran = {(row.case, row.device) for row in rows} if lost else set()
+    skipped = skipped_cases(rows)
+
+    def is_missed(series: Series) -> bool:
+        _, case, _, device, metric = series
+        # XLA prints no zeros, and it is good news when an unwanted counter goes.
+        may_go = _XLA_KEY.search(metric) or metric.startswith(rules.fail_new)
+        return (case, device) not in (ran if may_go else skipped)
+
+    return sorted(filter(is_missed, lost))

@@ -1,6 +1,7 @@
 """Rows that need no baseline: what failed outright, and how far outputs are from each other."""
 
 import math
+from collections.abc import Sequence
 
 from kernelgate.records import Finding, Measurement, Status
 
@@ -33,3 +34,10 @@ def unusable(row: Measurement) -> Finding | None:
     if not row.is_usable:
         return Finding.of(row, Status.ERROR, f"the value is {row.value}. Mend the benchmark")
     return None
+
+
+def skipped_cases(rows: Sequence[Measurement]) -> set[tuple[str, str]]:
+    """Case and device. Such a case has one row, so its other figures have not vanished."""
+    skipped = {(row.case, row.device) for row in rows if row.status == Status.SKIPPED}
+    ran = (row for row in rows if row.status != Status.SKIPPED) if skipped else ()
+    return skipped - {(row.case, row.device) for row in ran}

@@ -49,7 +49,7 @@ def judge(work: Judging) -> None:
     # Where a command failed or was left out, an absent row says nothing about its case.
     stopped = {row.suite for row in rows if row.status in NEVER_RECORDED or _ran_nothing(row)}
     complete = set() if work.config.only else {*suites, ""} - stopped - ({""} if stopped else set())
-    limits.finish(complete)
+    limits.finish(rows, complete)
     for name, suite in suites.items():
         if suite.expressions or "history" in suite.judges.values():
             everything = [row for row in rows if row.suite == name] if name in complete else None
@@ -61,6 +61,11 @@ def _ran_nothing(row: Measurement) -> bool:
     return row.case == WHOLE_SUITE or (
         row.status == Status.SKIPPED and "date" not in row.provenance
     )
+
+
+def _name(case: str, device: str) -> str:
+    """A perf baseline has no column for the device."""
+    return f"{case}@{device}" if device else case
 
 
 class _Thresholds:
@@ -80,11 +85,8 @@ class _Thresholds:
     def _owner(self, limit: Limit) -> str:
         return limit.network if limit.network in self.suites else ""
 
-    def _name(self, row: Measurement) -> str:
-        return f"{row.case}@{row.device}" if row.device else row.case
-
     def claim(self, row: Measurement) -> Limit | None:
-        name = self._name(row)
+        name = _name(row.case, row.device)
         for key in ((row.suite, name, row.metric), ("", name, row.metric)):
             if limit := self.limits.get(key):
                 self.unclaimed.pop(key, None)
@@ -112,19 +114,14 @@ class _Thresholds:
             self.timed_here[row.suite] = here
         if limit is None:
             tolerance = suite.threshold or (0.1 if is_timing else 0.001)
-            self.new.append(thresholds.limit_for(row, self._name(row), tolerance))
+            self.new.append(thresholds.limit_for(row, _name(row.case, row.device), tolerance))
             finding.notable = self.baseline.document.exists
         elif finding.status != Status.OK:
             self.moved[limit] = row.value or 0
 
-    def finish(self, complete: set[str]) -> None:
+    def finish(self, rows: list[Measurement], complete: set[str]) -> None:
         work = self.work
-        # A skipped case has one row, whatever the number of its figures.
-        skipped = {
-            self._name(row)
-            for row in work.rows
-            if row.status == Status.SKIPPED and row.metric != CHANGE
-        }
+        skipped = {_name(*case) for case in results.skipped_cases(rows)}
         unseen = (limit for limit in self.unclaimed.values() if limit.case not in skipped)
         gone = [limit for limit in unseen if self._owner(limit) in complete]
         work.findings += [thresholds.missing(lim, self._owner(lim), work.backend) for lim in gone]

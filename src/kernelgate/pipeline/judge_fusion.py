@@ -1,7 +1,6 @@
 """A backend's fusion rows, judged against its baseline file."""
 
 import dataclasses
-from collections import defaultdict
 from pathlib import Path
 
 from kernelgate.baselines import origins
@@ -11,7 +10,7 @@ from kernelgate.config.schema import FusionSuite
 from kernelgate.errors import listing
 from kernelgate.judges import counts, results
 from kernelgate.pipeline.judging import Judging
-from kernelgate.records import NEVER_RECORDED, WHOLE_SUITE, Finding, FusionRow, Measurement, Status
+from kernelgate.records import NEVER_RECORDED, WHOLE_SUITE, Finding, FusionRow, Status
 
 
 def judge(work: Judging) -> None:
@@ -33,10 +32,7 @@ class _Fusions:
         self.in_checkout = bool(work.config.llama_cpp) and "upstream" in self.facts
         own = work.config.baseline(work.backend, ".csv")
         self.path = Path(self.facts["upstream"]) if self.in_checkout else own
-        self.by_arch: dict[str, list[Measurement]] = defaultdict(list)
-        for row in self.rows:
-            if row.case != WHOLE_SUITE:
-                self.by_arch[row.params["arch"]].append(row)
+        self.by_arch = counts.rows_by_architecture(self.rows)
         self.excused = {row.params["arch"] for row in self.rows if "excused" in row.details}
 
     def judge(self) -> None:
@@ -74,9 +70,7 @@ class _Fusions:
         return broken
 
     def _judge_counts(self, baseline: FusionBaseline) -> dict[str, list[Finding]]:
-        expected: dict[str, list[FusionRow]] = defaultdict(list)
-        for line in baseline.rows.values():
-            expected[line.arch].append(line)
+        expected = counts.by_architecture(baseline.rows.values())
         judged = {}
         for arch, rows in self.by_arch.items():
             ran = [row for row in rows if "excused" not in row.details]

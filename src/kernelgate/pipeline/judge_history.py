@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from kernelgate import units
-from kernelgate.baselines.history import History, Point, machine_of, origin_of, point_of, series_of
+from kernelgate.baselines.history import History, Point, machine_of, origin_of, point_of
 from kernelgate.config.schema import FigureSuite
 from kernelgate.errors import suggestion
 from kernelgate.judges import history as judges
 from kernelgate.pipeline.judging import Judging
-from kernelgate.records import CHANGE, Finding, Measurement, Status
+from kernelgate.records import CHANGE, Finding, Measurement, Status, series_of
 
 _TREND_POINTS = 30
 _MOST_TRENDS = 600
@@ -40,14 +40,15 @@ def judge(
         work.findings.append(work.note(name, Status.NEW, message, fails=work.config.strict))
     if everything is None:
         return
-    metrics, cases = {row.metric for row in rows}, {row.case for row in everything}
+    metrics = {row.metric for row in rows}
     for unused in rules.unused(metrics):
         advice = suggestion(unused, [f"{metric}_expression" for metric in metrics])
         work.findings.append(
             work.note(name, Status.SKIPPED, f"{unused} matches no metric. {advice}")
         )
-    for key in known:
-        if key[1] not in cases and suite.judge_of(key[4]) == "history" and store.level(key):
+    judged = (key for key in known if key[4] != CHANGE and suite.judge_of(key[4]) == "history")
+    for key in judges.vanished(judged, everything, rules):
+        if store.level(key):
             message = "has a history, and this run did not produce it. Restore it, or record"
             work.findings.append(
                 Finding(*key, Status.MISSING, message, fails=True, judge="history")
@@ -57,7 +58,7 @@ def judge(
 def accept(store: History, rows: Sequence[Measurement], findings: Sequence[Finding]) -> int:
     """Start a new level where the history judge objects. Gives how many."""
     objected = {
-        (f.suite, f.case, f.backend, f.device, f.metric)
+        series_of(f)
         for f in findings
         if f.judge == "history" and (f.fails or f.status in (Status.REGRESSED, Status.MISSING))
     }
@@ -84,9 +85,9 @@ def trends(store: History, findings: Sequence[Finding]) -> list[dict[str, object
     """The latest points of each series, for the report. Judged ones and timings come first."""
     lines: list[dict[str, object]] = []
     longer = {key: points for key, points in store.points.items() if len(points) > 1}
-    known = (f for f in findings if (f.suite, f.case, f.backend, f.device, f.metric) in longer)
+    known = (f for f in findings if series_of(f) in longer)
     for f in sorted(known, key=lambda f: (not f.fails, f.judge != "history", f.metric != "time")):
-        points = longer[f.suite, f.case, f.backend, f.device, f.metric]
+        points = longer[series_of(f)]
         if f.metric != CHANGE:
             latest = {p.origin: p for p in points if not math.isnan(p.value)}.values()
             kept = [(p.value, p.commit, p.date[:10], p.counts) for p in latest][-_TREND_POINTS:]

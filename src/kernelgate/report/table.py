@@ -3,6 +3,7 @@
 import csv
 import io
 
+from kernelgate.records import series_of
 from kernelgate.report.summary import Summary
 
 COLUMNS = (
@@ -21,14 +22,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def render(summary: Summary) -> str:
-    judged = {(f.suite, f.case, f.backend, f.device, f.metric): f.status for f in summary.findings}
+    judged = {series_of(f): f.status for f in summary.findings}
     distinct = {id(row.params): row.params for row in summary.rows}.values()
     params = list(dict.fromkeys(name for given in distinct for name in given))
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow([*COLUMNS, *(cell(param_column(name)) for name in params)])
     for row in summary.rows:
-        key = row.suite, row.case, row.backend, row.device, row.metric
+        key = series_of(row)
         known = [*key, row.value, row.unit, judged.get(key, row.status), not row.fresh]
         cells = [*known, row.provenance.get("date"), *map(row.params.get, params)]
         writer.writerow(map(cell, cells))

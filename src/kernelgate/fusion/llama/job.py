@@ -18,7 +18,7 @@ _TABLE_ROW = re.compile(
     re.M,
 )
 _SUMMARY = re.compile(r"summary: (\d+) ok, (\d+) failed")
-_LAST_WORDS = re.compile(r"summary: .* failed|device '.*' (not found|does not export)")
+_ABSENT = re.compile(r"device '.*' (not found|does not export)")
 _TRIES = 10
 
 
@@ -30,14 +30,15 @@ def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
         for _ in range(_TRIES):
             outcome = process.run(command, timeout=spec["timeout"], env=spec["env"])
             log.append(outcome.transcript)
-            if outcome.status < 0 or _LAST_WORDS.search(outcome.stdout + outcome.stderr):
+            text = outcome.stdout + outcome.stderr
+            if outcome.status < 0 or _SUMMARY.search(text) or _ABSENT.search(text):
                 break
     return rows_from(ModelName(**spec["name"]), outcome)
 
 
 def rows_from(who: ModelName, outcome: process.Outcome) -> list[Measurement]:
     text = _COLOUR.sub("", f"{outcome.stdout}\n{outcome.stderr}")
-    if absent := re.search(r"device '.*' (not found|does not export)", text):
+    if absent := _ABSENT.search(text):
         raise DeviceAbsent(f"test-fusion says: {absent[0]}. Check the backend's `fusion_device`")
     table, summary = list(_TABLE_ROW.finditer(text)), _SUMMARY.search(text)
     failed = sum(line["status"] == "FAIL" for line in table)

@@ -9,7 +9,6 @@ import onnx
 
 from kernelgate.errors import UserError, suggestion
 
-MODES = ("prefill", "decode")
 TOKENS = 8
 BATCH_WITHOUT_TOKENS = 4
 IMAGE_CHANNELS = 3

@@ -10,8 +10,9 @@ import numpy as np
 import onnx
 
 from kernelgate.errors import UserError, suggestion
-from kernelgate.fusion.onnx.dims import MODES, Input, Sizes, choose_sizes, required_inputs
+from kernelgate.fusion.onnx.dims import Input, Sizes, choose_sizes, required_inputs
 from kernelgate.fusion.onnx.graph import graphs, nodes
+from kernelgate.fusion_rows import MODES
 
 Array = np.ndarray[Any, Any]
 

@@ -7,7 +7,7 @@ import os
 from collections import defaultdict
 from typing import Any
 
-from kernelgate.records import CHANGE, Finding, Measurement, Status
+from kernelgate.records import CHANGE, Finding, Measurement, Status, series_of
 from kernelgate.report.summary import Summary, one_line, quantity, title
 
 _MOST_FINDINGS = 30_000
@@ -16,10 +16,6 @@ _LOG_BYTES, _ALL_LOG_BYTES = 6_000, 600_000
 _MOST_CHANGES = 300
 _MOST_POINTS = 300
 _MOST_CELLS = 20_000
-
-
-def _key(record: Finding | Measurement) -> tuple[str, ...]:
-    return record.suite, record.case, record.backend, record.device, record.metric
 
 
 def _place(record: Finding | Measurement) -> str:
@@ -37,11 +33,11 @@ def findings(summary: Summary) -> dict[str, Any]:
     logs: dict[str, str] = {}
     used = logged = 0
     shown = summary.findings[:_MOST_FINDINGS]
-    wanted = set(map(_key, shown))
-    measured = {key: row for row in summary.rows if (key := _key(row)) in wanted}
+    wanted = set(map(series_of, shown))
+    measured = {key: row for row in summary.rows if (key := series_of(row)) in wanted}
     rows = []
     for finding in shown:
-        row = measured.get(_key(finding))
+        row = measured.get(series_of(finding))
         date = str(row.provenance.get("date", ""))[:16].replace("T", " ") if row else ""
         age = f"{'fresh' if row.fresh else 'cached'} {date}" if row and date else ""
         values = (quantity(value, finding.unit) for value in (finding.expected, finding.value))
@@ -88,8 +84,8 @@ def _end_of(path: str) -> str:
 
 
 def changes(summary: Summary) -> list[dict[str, Any]]:
-    timed = {_key(row): row for row in summary.rows if row.metric == CHANGE and row.samples}
-    judged = (f for f in summary.findings if f.metric == CHANGE and _key(f) in timed)
+    timed = {series_of(row): row for row in summary.rows if row.metric == CHANGE and row.samples}
+    judged = (f for f in summary.findings if f.metric == CHANGE and series_of(f) in timed)
     return [
         {
             "title": one_line(title(finding), 200),
@@ -102,7 +98,7 @@ def changes(summary: Summary) -> list[dict[str, Any]]:
             "current": [_finite(value) for value in details.get("quantiles", ())],
         }
         for finding, _ in zip(judged, range(_MOST_CHANGES), strict=False)
-        for details in [timed[_key(finding)].details]
+        for details in [timed[series_of(finding)].details]
     ]
 
 
