@@ -1,21 +1,22 @@
 """`kernelgate read` and `kernelgate compare`."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
 from kernelgate.baselines.document import Document
 from kernelgate.baselines.perf import PerfBaseline
-from kernelgate.cli import app
-from kernelgate.errors import UserError
+from kernelgate.cli import main
 from kernelgate.records import Limit
 
 HEADER = "perf_case_name,threshold,absolute_threshold,metric_type,perf_metric\n"
@@ -28,7 +29,10 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 def kernelgate(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
+        main(list(map(str, arguments)))
+    return SimpleNamespace(exit_code=ended.value.code, stdout=out.getvalue(), stderr=err.getvalue())
 
 
 def compare(*texts, options=()):
@@ -221,11 +225,13 @@ def test_an_expression_over_earlier_files():
         ([row(1), row(1, unit="B")], [], "units differ"),
         ([row(0, status="error"), row(1)], [], "every row failed"),
         ([row(1), row(1)], ["--expression", "v <= v_men"], "v_men"),
+        ([row(1), row(1)], ["--threshold", "nan"], "not a number from 0 to 1"),
+        ([row(1), row(1)], ["--treshold", "0"], "unrecognized arguments"),
     ],
 )
 def test_bad_usage(texts, options, reason):
-    with pytest.raises(UserError, match=reason):
-        compare(*texts, options=options)
+    result = compare(*texts, options=options)
+    assert (result.exit_code, result.stdout) == (2, "") and reason in result.stderr
 
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
