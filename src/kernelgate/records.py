@@ -121,12 +121,26 @@ class Finding:
         notable: bool = False,
     ) -> "Finding":
         """The finding on `row`. Unless `fails` is given, the status decides it."""
-        fails = status in _FAILING if fails is None else fails
-        finding = cls(row.suite, row.case, row.backend, row.device, row.metric, status, message)
-        finding.value, finding.expected, finding.unit = row.value, expected, row.unit
-        finding.fails, finding.judge, finding.notable = fails, judge, notable
-        finding.replay, finding.log = row.replay, row.log
-        return finding
+        # By position, since a run may have a million.
+        return cls(
+            row.suite,
+            row.case,
+            row.backend,
+            row.device,
+            row.metric,
+            status,
+            message,
+            row.value,
+            expected,
+            row.unit,
+            status in _FAILING if fails is None else fails,
+            judge,
+            None,
+            None,
+            notable,
+            row.replay,
+            row.log,
+        )
 
 
 def series_of(record: Measurement | Finding) -> Series:

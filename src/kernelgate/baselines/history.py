@@ -5,9 +5,11 @@ Files are only ever added, each whole and under a name of its own, so runs need 
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain, repeat
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +19,7 @@ from kernelgate import tables
 from kernelgate.errors import UserError
 from kernelgate.files import shown
 from kernelgate.hashing import digest
-from kernelgate.records import Measurement, Series
+from kernelgate.records import Measurement, Series, series_of
 
 _SERIES = ("suite", "case", "backend", "device", "metric")
 
@@ -100,20 +102,38 @@ class History:
     def append(
         self, entries: Collection[tuple[Series, Point]], when: datetime | None = None
     ) -> None:
-        if not entries:
+        if entries:
+            keys, points = zip(*entries, strict=True)
+            self._write([*zip(*keys, strict=True), *zip(*points, strict=True)], points, when)
+        for series, point in entries:
+            if series in self.points:
+                self.points[series].append(point)
+
+    def append_jobs(self, jobs: Collection[tuple[Point, list[Measurement]]]) -> None:
+        """Each job's rows, with what their points share. A sweep may bring a million."""
+        rows = [row for _, own in jobs for row in own]
+        if not rows:
             return
-        keys, points = zip(*entries, strict=True)
-        runs = {point[1:]: point for point in points}.values()
-        columns = [*zip(*keys, strict=True), *zip(*points, strict=True)]
+        columns = [list(map(attrgetter(name), rows)) for name in _SERIES]
+        columns.append([float(row.value or 0) for row in rows])
+        for index in range(1, len(Point._fields)):
+            columns.append(list(chain(*(repeat(like[index], len(own)) for like, own in jobs))))
+        self._write(columns, [like for like, own in jobs if own], None)
+        # A series' first point shows no trend, so only known ones are kept in memory.
+        metrics = {series[-1] for series in self.points}
+        for like, own in jobs:
+            for row in (row for row in own if row.metric in metrics):
+                if points := self.points.get(series_of(row)):
+                    points.append(like._replace(value=row.value or 0.0))
+
+    def _write(
+        self, columns: Sequence[Sequence[object]], runs: Collection[Point], when: datetime | None
+    ) -> None:
         table = pa.table(dict(zip((*_SERIES, *Point._fields), map(pa.array, columns), strict=True)))
         mark = digest(sorted({(point.origin, point.counts, point.resets) for point in runs}))
         name = f"{when or datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{mark[:12]}.parquet"
         tables.write_table(self.folder / name, table)
         self._note_origins(runs)
-        # A series' first point shows no trend, and a sweep may bring a million of them.
-        for series, point in entries:
-            if series in self.points:
-                self.points[series].append(point)
 
 
 def _entries(path: Path) -> Iterator[tuple[Series, Point]]:

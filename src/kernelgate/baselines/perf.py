@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -27,12 +28,23 @@ class PerfBaseline:
     def parse(cls, document: Document) -> "PerfBaseline":
         table = document.table(COLUMNS, _NEEDED)
         limits, seen = {}, dict[tuple[str, ...], int]()
+        # Most rows share their thresholds and their names for network and metric.
+        tolerances: dict[tuple[str, str], tuple[float | None, float]] = {}
         for span, cells in table.records():
-            limit = _limit(table, span.start, cells)
-            first = seen.setdefault((*limit[:2], *limit[5:]), span.start)
-            if first != span.start:
-                raise table.problem(span.start, f"this row is also on line {first + 1}. Keep one")
-            limits[limit] = span
+            line, case, get = span.start, cells["perf_case_name"], cells.get
+            if not case:
+                raise table.problem(line, "perf_case_name is empty. Name the case")
+            texts = get("threshold", ""), get("absolute_threshold", "")
+            if texts not in tolerances:
+                tolerances[texts] = _tolerance(table, line, *texts)
+            relative, absolute = tolerances[texts]
+            value = table.number(line, "perf_metric", cells["perf_metric"])
+            metric = sys.intern(get("metric_type") or "perf_metric")
+            network, subtype = sys.intern(get("network_name", "")), get("device_subtype", "")
+            if (first := seen.setdefault((case, metric, network, subtype), line)) != line:
+                raise table.problem(line, f"this row is also on line {first + 1}. Keep one")
+            value = math.nan if value is None else value
+            limits[Limit(case, metric, value, relative, absolute, network, subtype)] = span
         return cls(document, table, limits)
 
     def updated(
@@ -67,20 +79,10 @@ def _number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def _limit(table: Table, line: int, cells: dict[str, str]) -> Limit:
-    value = table.number(line, "perf_metric", cells["perf_metric"])
-    relative = table.number(line, "threshold", cells.get("threshold", ""))
-    absolute = table.number(line, "absolute_threshold", cells.get("absolute_threshold", ""))
-    if not cells["perf_case_name"]:
-        raise table.problem(line, "perf_case_name is empty. Name the case")
-    if math.isinf(relative or 0) or math.isinf(absolute or 0):
+def _tolerance(table: Table, line: int, *texts: str) -> tuple[float | None, float]:
+    columns = zip(("threshold", "absolute_threshold"), texts, strict=True)
+    numbers = [table.number(line, column, text) for column, text in columns]
+    if any(math.isinf(number or 0) for number in numbers):
         raise table.problem(line, "a threshold must be finite. Delete the row to stop gating it")
-    return Limit(
-        cells["perf_case_name"],
-        cells.get("metric_type") or "perf_metric",
-        math.nan if value is None else value,
-        None if relative is None or math.isnan(relative) else relative,
-        0 if absolute is None or math.isnan(absolute) else absolute,
-        cells.get("network_name", ""),
-        cells.get("device_subtype", ""),
-    )
+    relative, absolute = (None if math.isnan(number or 0) else number for number in numbers)
+    return relative, absolute or 0

@@ -29,11 +29,11 @@ def judge_nmse(row: Measurement, max_nmse_dev: float | None) -> Finding:
 
 def unusable(row: Measurement) -> Finding | None:
     """A row that failed, was skipped or is no number must never count as fast."""
+    if row.is_usable:
+        return None
     if row.status != Status.OK:
         return as_reported(row)
-    if not row.is_usable:
-        return Finding.of(row, Status.ERROR, f"the value is {row.value}. Mend the benchmark")
-    return None
+    return Finding.of(row, Status.ERROR, f"the value is {row.value}. Mend the benchmark")
 
 
 def skipped_cases(rows: Sequence[Measurement]) -> set[tuple[str, str]]:

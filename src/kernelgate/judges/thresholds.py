@@ -43,18 +43,18 @@ def missing(limit: Limit, suite: str = "", backend: str = "") -> Finding:
 
 
 def by_key(
-    limits: Iterable[Limit], rows: Iterable[Measurement], suites: Collection[str] = ()
+    limits: Collection[Limit], rows: Iterable[Measurement], suites: Collection[str] = ()
 ) -> dict[tuple[str, str, str], Limit]:
     """By the suite that owns it (if its network is one), case and metric.
 
     A file may hold rows for several kinds of GPU. Those of the run's kind win over general ones.
     """
-    subtype = next(filter(None, (row.details.get("device_subtype") for row in rows)), "")
-    usable = (limit for limit in limits if not subtype or limit.subtype in ("", subtype))
-    return {
-        (limit.network if limit.network in suites else "", limit.case, limit.metric): limit
-        for limit in sorted(usable, key=lambda limit: limit.subtype == subtype)
-    }
+    named = (row.details.get("device_subtype") for row in rows if row.details)
+    subtype = next(filter(None, named), "")
+    others = [limit for limit in limits if limit.subtype != subtype]
+    usable = [limit for limit in others if not (subtype and limit.subtype)]
+    usable += [limit for limit in limits if limit.subtype == subtype]
+    return {(x.network if x.network in suites else "", x.case, x.metric): x for x in usable}
 
 
 def limit_for(row: Measurement, case: str, tolerance: float) -> Limit:

@@ -75,8 +75,9 @@ class _Thresholds:
         self.baseline = PerfBaseline.parse(Document.read(self.path))
         self.machines_path = work.config.baseline(work.backend, ".machine.json")
         self.machines = origins.recorded_on(self.machines_path)
-        self.limits = thresholds.by_key(self.baseline.limits, work.rows, suites)
-        self.unclaimed = dict(self.limits)
+        self.unclaimed = thresholds.by_key(self.baseline.limits, work.rows, suites)
+        self.unowned = {key: limit for key, limit in self.unclaimed.items() if not key[0]}
+        self.fail_new = {name: tuple(suite.fail_new) for name, suite in suites.items()}
         self.moved: dict[Limit, float] = {}
         self.new: list[Limit] = []
         self.timed_here: dict[str, dict[str, str]] = {}
@@ -87,33 +88,30 @@ class _Thresholds:
 
     def claim(self, row: Measurement) -> Limit | None:
         name = _name(row.case, row.device)
-        for key in ((row.suite, name, row.metric), ("", name, row.metric)):
-            if limit := self.limits.get(key):
-                self.unclaimed.pop(key, None)
-                return limit
-        return None
+        key = row.suite, name, row.metric
+        if limit := self.unclaimed.pop(key, None):
+            return limit
+        # A row of no suite's own may serve several.
+        key = "", name, row.metric
+        self.unclaimed.pop(key, None)
+        return self.unowned.get(key)
 
     def judge(self, row: Measurement, limit: Limit | None, is_timing: bool) -> None:
-        suite, here = self.suites[row.suite], row.provenance.get("machine", {})
-        there = self.machines.get(row.suite, here)
-        if (
-            is_timing
-            and there != here
-            and not self.work.config.any_machine
-            and not results.unusable(row)
-        ):
-            self.work.findings.append(_on_another_machine(row, here, there))
-            return
-        fail_new = tuple(suite.fail_new) if self.baseline.document.exists else ()
+        if is_timing and not self.work.config.any_machine and not results.unusable(row):
+            here = row.provenance.get("machine", {})
+            if (there := self.machines.get(row.suite, here)) != here:
+                self.work.findings.append(_on_another_machine(row, here, there))
+                return
+        fail_new = self.fail_new[row.suite] if self.baseline.document.exists else ()
         finding = thresholds.judge_figure(row, limit, fail_new)
         self.work.findings.append(finding)
         if finding.judge != "thresholds":
             return
         self.judged = row.suite
-        if finding.status != Status.OK and is_timing:
-            self.timed_here[row.suite] = here
+        if is_timing and finding.status != Status.OK:
+            self.timed_here[row.suite] = row.provenance.get("machine", {})
         if limit is None:
-            tolerance = suite.threshold or (0.1 if is_timing else 0.001)
+            tolerance = self.suites[row.suite].threshold or (0.1 if is_timing else 0.001)
             self.new.append(thresholds.limit_for(row, _name(row.case, row.device), tolerance))
             finding.notable = self.baseline.document.exists
         elif finding.status != Status.OK:

@@ -1,10 +1,11 @@
 """A suite's figures against the history store, and adding a run to that store."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from kernelgate import units
-from kernelgate.baselines.history import History, Point, machine_of, origin_of, point_of
+from kernelgate.baselines.history import History, machine_of, origin_of, point_of
 from kernelgate.config.schema import FigureSuite
 from kernelgate.errors import suggestion
 from kernelgate.judges import history as judges
@@ -70,15 +71,17 @@ def accept(store: History, rows: Sequence[Measurement], findings: Sequence[Findi
 
 def add_run(store: History, rows: Sequence[Measurement], failed_backends: set[str]) -> None:
     """Only figures that the store lacks, so neither a cached one nor a whole run goes in twice."""
-    entries, like = [], dict[tuple[int, str], Point | None]()
+    jobs: dict[tuple[int, str], list[Measurement]] = defaultdict(list)
     for row in rows:
-        job = id(row.provenance), row.backend  # a job's rows share all but their values
-        if job not in like:
-            point = point_of(row, counts=row.backend not in failed_backends)
-            like[job] = point if store.lacks(point.origin, point.counts) else None
-        if (new := like[job]) and row.is_usable:
-            entries.append((series_of(row), Point(row.value or 0.0, *new[1:])))
-    store.append(entries)
+        if row.is_usable:
+            jobs[id(row.provenance), row.backend].append(row)
+    marked = (
+        (point_of(own[0], counts=backend not in failed_backends), own)
+        for (_, backend), own in jobs.items()
+    )
+    store.append_jobs(
+        [(like, own) for like, own in marked if store.lacks(like.origin, like.counts)]
+    )
 
 
 def trends(store: History, findings: Sequence[Finding]) -> list[dict[str, object]]:

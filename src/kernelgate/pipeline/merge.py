@@ -28,7 +28,7 @@ def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
         row.suite, row.backend = plan["suite"], backend
         if row.metric == CHANGE and (row.case, row.device) in failed:
             continue  # what is broken has no speed
-        if (row.case, row.metric) == (WHOLE_SUITE, DEVICE):
+        if row.case == WHOLE_SUITE and row.metric == DEVICE:
             if absent:
                 continue  # every job of the suite says the same
             absent, row.status = True, Status.ERROR if needed else Status.SKIPPED
