@@ -115,3 +115,30 @@ def test_each_side_runs_its_own_copy_of_a_library_that_both_depend_on(project):
         row = against(what, 1)
         assert row["status"] == "regressed" and row["calls"] == row["validated"] > 0
     project.run("kernelgate", "run", "outer", "--against", "nothing", expect=2)
+
+
+@pytest.mark.parametrize("root", [".", ".."], ids=["at the top", "in a subfolder"])
+def test_the_commit_that_adds_the_gate_to_a_repository_passes(project, root):
+    project.git("init", "-q", "-b", "main", root)
+    project.git("commit", "-q", "--allow-empty", "-m", "before the gate")
+    project.write("bench/time.sh", """echo '{"metric": "t", "unit": "s", "value": 1}'""")
+    timed = {"kind": "command", "command": "sh bench/time.sh", "timed": True}
+    project.configure(suites={"kernels": KERNELS, "timed": timed})
+    project.add_kernel("first")
+    project.commit(root)
+
+    project.check()
+    assert project.statuses(metric="time_change") == {"first": "skipped", "timed": "skipped"}
+    project.run("kernelgate", "run", "first", ".01", "--against", "HEAD^")
+
+
+def test_a_kernel_that_moved_is_judged_against_its_old_place_also_from_a_git_hook(project):
+    project.configure(scale=0.1)
+    project.add_kernel("moved", REPEATED)
+    project.commit("..")
+    project.git("mv", "kernels", "ops")
+    project.edit("config/config.yaml", "kernels/", "ops/")
+    slow_down(project, "ops/moved.c", 1, 3)
+    project.env = {"GIT_DIR": str(project / "../.git"), "GIT_INDEX_FILE": ".git/index"}
+    project.check(expect=1)
+    assert change(project, "moved")["status"] == "regressed"

@@ -8,6 +8,8 @@ from kernelgate import process
 from kernelgate.errors import UserError
 
 _DEFAULT_BRANCHES = ("main", "master")
+# They would make git take any folder for the top of the hook's repository.
+_SET_IN_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,9 @@ class Base:
 
 
 def ask(folder: Path, *arguments: str, env: dict[str, str] | None = None) -> str | None:
-    outcome = process.run(["git", "--no-optional-locks", "-C", folder, *arguments], env=env)
+    inherited = [name for name in _SET_IN_HOOKS if name in os.environ and name not in (env or {})]
+    unset = ["env", *(word for name in inherited for word in ("-u", name))] if inherited else []
+    outcome = process.run([*unset, "git", "--no-optional-locks", "-C", folder, *arguments], env=env)
     return None if outcome.failure else outcome.stdout.removesuffix("\n")
 
 

@@ -4,10 +4,12 @@ import contextlib
 import dataclasses
 import os
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from kernelgate import paired
 from kernelgate.builds.toolchain import BuildError
+from kernelgate.config.schema import KernelSuite
 from kernelgate.errors import UserError
 from kernelgate.files import shown
 from kernelgate.kernels import arguments, discover
@@ -70,11 +72,13 @@ class BaseKernels:
 
     def declaration(self, kernel: Kernel, timeout: float) -> Kernel:
         """Runs the base's Python, so only the main thread may call it."""
-        root, _ = self._revision.root, self._revision.config
+        root, suites = self._revision.root, self._revision.config.suites.values()
         files = [self._revision.twin(Path(os.path.realpath(kernel.file)))]
         if not files[0].is_relative_to(self._revision.tree):
             raise NoBase(f"{shown(kernel.file)} is outside the repository. Move it in")
-        for pattern in self._patterns:  # it may have moved to another file since
+        # It may have moved to another file, folder or suite since.
+        earlier = (suite.files for suite in suites if isinstance(suite, KernelSuite))
+        for pattern in dict.fromkeys(chain(self._patterns, *earlier)):
             with contextlib.suppress(UserError), contextlib.chdir(root):
                 files += discover.files_matching([pattern])
         for file in files:

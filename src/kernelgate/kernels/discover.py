@@ -74,6 +74,7 @@ def users_code(file: Path, timeout: float) -> Iterator[None]:
         raise TimeoutError(f"still running after {timeout:g} s (`timeout` sets this)")
 
     folder = str(file.parent)
+    beside = {path.name.partition(".")[0] for path in file.parent.glob("*")}
     sys.path.insert(0, folder)
     sys.path_importer_cache[folder] = importlib.machinery.FileFinder(folder, (_NoBytecode, [".py"]))
     known = set(sys.modules)
@@ -91,7 +92,6 @@ def users_code(file: Path, timeout: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
         sys.path.remove(folder)
         # Another folder, or another revision, may have a helper of the same name.
-        beside = {name.partition(".")[0] for name in os.listdir(folder)}
         for name in set(sys.modules) - known:
             home = getattr(sys.modules[name], "__file__", None) or ""
             if name.partition(".")[0] in beside and home.startswith(folder):
