@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 from kernelgate.baselines.history import History
 
@@ -189,3 +190,19 @@ def test_a_figure_that_vanishes_from_a_case_that_still_runs_is_missing(project):
         ("partly", "size"),
     }
     project.snakemake("record")
+
+
+def test_a_dry_run_a_mistyped_target_and_several_targets_at_once(project):
+    row = """echo '{"metric": "m", "value": 1}'"""
+    suites = {"s": {"kind": "command", "command": row, "backends": ["A", "B"]}}
+    project.configure(backends={"A": {}, "B": {}}, suites=suites, write_history=False)
+    assert "check" in project.snakemake("--dry-run").text
+    assert not (project / "results").exists()
+    assert "Did you mean check_A" in project.snakemake("chek_A", expect=1).text
+
+    targets = ("record_A", "record_B", "check")
+    project.snakemake(*targets)
+    assert len(list(project.folder.glob("baselines/*.perf.csv"))) == 2
+    assert "there is no" not in project.check().text
+    shutil.rmtree(project / "baselines")
+    assert "there is no" in project.snakemake("report", "check").text

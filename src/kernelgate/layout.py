@@ -26,6 +26,8 @@ RUN = WORK / "run"
 HASHES = WORK / "hashes"
 JOBS = WORK / "jobs"
 VERDICT = WORK / "verdict.json"
+# Touched by `record`, whose verdict must not be served once its baselines are reverted.
+RECORDED = WORK / "recorded"
 
 
 def bundled(name: str) -> Path:

@@ -7,7 +7,8 @@ for target, action in pipeline.actions().items():
         name:
             target
         input:
-            unpack(pipeline.conclusions),
+            stamp=pipeline.stamp,
+            conclusions=pipeline.conclusions,
             plans=pipeline.plan_files,
         log:
             layout.LOGS / f"{target}.log",

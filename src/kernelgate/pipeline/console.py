@@ -7,6 +7,8 @@ import sys
 import time
 from typing import Any
 
+from kernelgate.errors import suggestion
+
 # What follows any failed job, and adds nothing to the message that the job has printed.
 _AFTERMATH = (
     "Exiting because a job execution failed",
@@ -17,22 +19,23 @@ _AFTERMATH = (
 # The Slurm plugin's, on every run at a site that has no accounts or names no default.
 _GUESSES = ("No SLURM account given", "No account was given", "Unable to guess SLURM account")
 _SPEAK_FOR_THEMSELVES = ("check", "record", "report", "export")
+_NO_RULE = re.compile(r"No rule to produce (.+) \(if you use")
 _SECONDS_BETWEEN_LINES = 3
 
 
-def quieten(settings: Any, titles: dict[str, str]) -> None:
+def quieten(settings: Any, titles: dict[str, str], targets: list[str]) -> None:
     """`titles` maps the outputs of the jobs to be run to their names; it is filled later."""
     if settings.verbose or settings.dryrun or settings.printshellcmds or settings.debug_dag:
         return
     for handler in logging.getLogger("snakemake.logging").handlers:
         if handler.name == "DefaultStreamHandler":
-            handler.addFilter(_Progress(titles))
+            handler.addFilter(_Progress(titles, targets))
 
 
 class _Progress(logging.Filter):
-    def __init__(self, titles: dict[str, str]) -> None:
+    def __init__(self, titles: dict[str, str], targets: list[str]) -> None:
         super().__init__()
-        self._titles = titles
+        self._titles, self._targets = titles, targets
         self._running = self._told = False
         self._started = 0
         self._last_line = 0.0
@@ -40,6 +43,10 @@ class _Progress(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         event = str(getattr(record, "event", ""))
         self._running |= event == "workflow_started"
+        if unknown := _NO_RULE.search(record.getMessage()):
+            advice = suggestion(unknown[1], self._targets)
+            print(f"kernelgate: there is no target {unknown[1]}. {advice}", file=sys.stderr)
+            return False
         if not self._running:
             return True
         if event == "job_info":

@@ -27,6 +27,7 @@ def record(stamp: str, target: str) -> int:
         print(*terminal.finding_lines(refused or findings, 18), f"Report: {layout.HTML}", sep="\n")
         return 1
 
+    layout.RECORDED.touch()
     proposals = [proposal for backend in backends for proposal in judgement.proposals[backend]]
     for proposal in proposals:
         diff = unified_diff(proposal, shown(proposal.path).lstrip("/"))
@@ -42,6 +43,4 @@ def record(stamp: str, target: str) -> int:
         print("The baselines are up to date.")
     judge.publish(run, rows, judge.judge_rows(run, rows))
     render.render(stamp)
-    status = gate.gate(stamp, target)
-    layout.VERDICT.unlink()  # it was reached with other baselines than the stamp stands for
-    return status
+    return gate.gate(stamp, target)

@@ -45,7 +45,7 @@ class Pipeline:
         self.step = f"{self.python} -m kernelgate.pipeline"
         self._titles: dict[str, str] = {}
         if workflow.is_main_process:
-            console.quieten(workflow.output_settings, self._titles)
+            console.quieten(workflow.output_settings, self._titles, [*self._scopes, "export"])
 
     def actions(self) -> dict[str, str]:
         """Every target, and the step that ends it."""
@@ -155,15 +155,16 @@ class Pipeline:
         ]
         files = [path for folder in folders for path in _files(folder)]
         figures = (Path(f) for plot in self.config.plots.values() for f in plot.figures.values())
-        files += [*_files(layout.PLOTS), *filter(Path.exists, figures)]
+        files += [*_files(layout.PLOTS), *filter(Path.exists, [*figures, layout.RECORDED])]
         stats = [(str(path), (stat := path.stat()).st_ctime_ns, stat.st_size) for path in files]
         parts = (repr(run.config), run.scopes, repr(run.origin), os.getcwd())
         return str(layout.WORK / "stamp" / digest(parts, plans, stats, measuring and run.id))
 
-    def conclusions(self, wildcards: Any) -> dict[str, Any]:
+    def conclusions(self, wildcards: Any) -> list[str]:
+        self._plans()
         outputs = (layout.VERDICT, layout.HTML, layout.MARKDOWN, layout.JUNIT, layout.SUMMARY)
         tables = (layout.MEASUREMENTS, layout.FINDINGS, layout.PATCH)
-        return {"stamp": self.stamp(wildcards), "outputs": [str(p) for p in (*outputs, *tables)]}
+        return [str(path) for path in (*outputs, *tables)]
 
     def export_arguments(self, wildcards: Any) -> list[str]:
         files = [word for file in self._files[-1:] for word in ("--configfile", str(file))]
