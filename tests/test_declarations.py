@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from projects import SCALE_C, SCALE_PY
 
 from kernelgate.errors import UserError
 from kernelgate.kernels import arguments, discover
@@ -21,7 +22,7 @@ def prepared(folder, returned, options="sources='k.c'"):
 @pytest.mark.parametrize(
     ("returned", "message"),
     [
-        ("x, Out(x), 4", "argument 3: a int has no C type"),
+        ("x, Out(x), 4", "argument 3: Python's int has no C type"),
         ("x, x", "nothing to check"),
         ("Out(x[:0])", "nothing to check"),
         ("Out(x, where=False)", "nothing to check"),
@@ -41,11 +42,28 @@ def test_a_bad_declaration_is_refused_with_its_place(tmp_path, returned, message
 
 
 @pytest.mark.parametrize(
-    "options", ["", "sources='k.c', align=48", "sources='k.c', params={'n': []}"]
+    ("options", "message"),
+    [
+        ("", "needs sources"),
+        ("'k.c'", "only keywords"),
+        ("sources='k.c', align=48", "power of two"),
+        ("sources='k.c', params={'n': []}", "gives no case"),
+        ("sources='k.c', params={'n': [1]}", r"k is called with \(rng, n\)"),
+    ],
 )
-def test_bad_options_are_refused(tmp_path, options):
-    with pytest.raises(UserError, match=r"k\.py:4"):
+def test_bad_options_are_refused(tmp_path, options, message):
+    with pytest.raises(UserError, match=rf"k\.py:4: .*{message}"):
         prepared(tmp_path, "Out(x)", options)
+
+
+def test_a_size_of_zero_is_a_case_in_which_nothing_may_be_written(project):
+    sized = SCALE_PY.replace("1024", "n").replace("(rng)", "(rng, n)")
+    sized = sized.replace('"]', '"], params={"n": [0, 16]}')
+    project.add_kernel("eager", SCALE_C.replace("i < n;", "i < n || !i;"), sized)
+    project.add_kernel("careful", declaration=sized)
+    project.run("kernelgate", "run", "kernels/careful.py", ".01")
+    lines = project.run("kernelgate", "run", "kernels/eager.py", ".01", expect=1).stdout
+    assert "wrong   eager/n=0" in lines and "ok      eager/n=16" in lines
 
 
 @given(exponent=st.integers(-30, 30), outlier=st.integers(0, 6))

@@ -57,6 +57,10 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             temporary.chmod(path.stat().st_mode | temporary.stat().st_mode & 0o111)
         temporary.replace(path)
+    except OSError as error:
+        if str(error.filename) == str(temporary):
+            error.filename = str(path)  # the name that the user knows
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

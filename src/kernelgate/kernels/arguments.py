@@ -89,10 +89,10 @@ class Case:
 
 
 def prepare(kernel: Kernel, name: str, first_seed: int, timeout: float, seeds: int = SEEDS) -> Case:
-    params = kernel.cases()[name]
+    params, among_others = kernel.cases()[name], len(kernel.params) > 1
     with users_code(kernel.file, timeout):
         calls = [
-            _arguments(name, kernel.function(np.random.default_rng(seed), **params))
+            _arguments(name, kernel.function(np.random.default_rng(seed), **params), among_others)
             for seed in range(first_seed, first_seed + seeds)
         ]
         if any(_signature(call) != _signature(calls[0]) for call in calls):
@@ -178,7 +178,7 @@ def _signature(call: list[Argument]) -> list[str]:
     ]
 
 
-def _arguments(name: str, returned: Any) -> list[Argument]:
+def _arguments(name: str, returned: Any, among_others: bool) -> list[Argument]:
     values = returned if isinstance(returned, tuple | list) else [returned]
     if len(values) > MAX_ARGUMENTS:
         raise UserError(f"{name} has more than {MAX_ARGUMENTS} arguments. Wrap the function")
@@ -189,7 +189,9 @@ def _arguments(name: str, returned: Any) -> list[Argument]:
         except UserError as error:
             raise UserError(f"{name}, argument {position}: {error}") from None
     buffers = [arg for arg in arguments if isinstance(arg, Buffer)]
-    if not any(b.is_checked and b.nbytes and (b.where is None or b.where.any()) for b in buffers):
+    outputs = [buffer for buffer in buffers if buffer.is_checked]
+    # A size of 0 is an edge case worth having beside others: the guards show that it is left alone.
+    if not any((b.where is None or b.where.any()) if b.nbytes else among_others for b in outputs):
         raise UserError(f"{name} has nothing to check. Return an Out, InOut or Returns with values")
     if sum(buffer.role == Role.RETURN for buffer in buffers) > 1:
         raise UserError(f"{name} has more than one Returns. Keep one")
@@ -209,7 +211,7 @@ def _argument(value: Any) -> Argument:
     if value is None or (isinstance(value, np.generic) and value.dtype.name in (*DTYPES, "bool")):
         return value
     raise UserError(
-        f"a {type(value).__name__} has no C type. Use an array or a NumPy scalar, "
+        f"Python's {type(value).__name__} has no C type. Use an array or a NumPy scalar, "
         "such as np.int32(n), np.uint64(n) for size_t, or np.float32(x)"
     )
 
@@ -265,7 +267,7 @@ def _plain(value: Any, dtype: Any = None) -> Array:
     if isinstance(value, bytes | bytearray):
         value = np.frombuffer(value, np.uint8)
     elif dtype is None and not isinstance(value, np.ndarray | np.generic):
-        raise UserError(f"a {type(value).__name__} has no C type. Use a NumPy array or scalar")
+        raise UserError(f"Python's {type(value).__name__} has no C type. Use a NumPy array")
     array = np.array(value, None if dtype is None else _dtype(dtype), order="C", ndmin=1)
     if array.dtype.hasobject or not array.dtype.isnative or array.ndim > 8:
         raise UserError("objects, a foreign byte order and over 8 dimensions have no C layout here")

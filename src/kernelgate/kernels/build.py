@@ -11,6 +11,7 @@ from kernelgate.builds.toolchain import CXX_ENDINGS, MACOS, BuildError, Toolchai
 from kernelgate.files import shown, write_if_changed
 from kernelgate.hashing import digest
 from kernelgate.kernels.declaration import Kernel
+from kernelgate.kernels.native import BUILT_NAME
 
 
 @dataclass
@@ -83,14 +84,14 @@ def link(
         if parts.shared:
             inputs.append(parts.shared)
             beside = beside or parts.shared.parent
-        library = toolchain.link(inputs, flags, "kernel.so", cxx=parts.cxx, root=root)
+        library = toolchain.link(inputs, flags, BUILT_NAME, cxx=parts.cxx, root=root)
     assert library is not None
     return Code(library, binaries.closure(library, toolchain.hashes, toolchain.env, beside))
 
 
 def _keep_only(symbols: list[str], toolchain: Toolchain) -> list[str]:
     if MACOS:
-        flags = ["-Wl,-dead_strip,-S,-install_name,kernel.so"]
+        flags = [f"-Wl,-dead_strip,-S,-install_name,{BUILT_NAME}"]
         return flags + [f"-Wl,-u,_{name},-exported_symbol,_{name}" for name in symbols]
     script = toolchain.folder / "exports" / f"{digest(symbols)}.map"
     exported = "".join(f'"{name}"; ' for name in symbols)

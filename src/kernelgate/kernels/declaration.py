@@ -1,5 +1,6 @@
 """`@kernel` and the argument markers. Nothing here imports NumPy, so importing it is cheap."""
 
+import inspect
 import operator
 import os
 import shlex
@@ -101,7 +102,7 @@ declared: list[Kernel] = []
 
 
 def kernel(
-    *,
+    *misplaced: object,
     sources: PathLike | Iterable[PathLike] = (),
     library: PathLike | None = None,
     build: str | None = None,
@@ -120,6 +121,8 @@ def kernel(
     local_size: Size = None,
 ) -> Callable[[Callable[..., Any]], Kernel]:
     """Declare a kernel. The function takes `rng` and the params, and returns the C arguments."""
+    if misplaced:
+        raise UserError('@kernel takes only keywords. Write @kernel(sources=["file.c"])')
     caller = sys._getframe(1)
     while caller.f_code.co_name != "<module>" and caller.f_back:
         caller = caller.f_back
@@ -139,6 +142,7 @@ def kernel(
         if not 0 <= overread <= 65536:
             raise UserError(f"overread={overread} must be between 0 and 65536 bytes")
         title, files, points = name or function.__name__, beside(sources), grid(params)
+        _check_parameters(title, function, points[0])
         work_sizes = {}
         if (global_size, local_size) != (None, None) or any(f.suffix == ".cl" for f in files):
             _check_opencl(files, global_size, library or init)
@@ -167,6 +171,14 @@ def kernel(
         return made
 
     return declare
+
+
+def _check_parameters(title: str, function: Callable[..., Any], point: dict[str, Any]) -> None:
+    try:
+        inspect.signature(function).bind(None, **point)
+    except TypeError:
+        wanted = ", ".join(["rng", *point])
+        raise UserError(f"{title} is called with ({wanted}). Give it those parameters") from None
 
 
 def _check_opencl(sources: tuple[Path, ...], global_size: Size, native_only: object) -> None:

@@ -10,6 +10,8 @@ from kernelgate import process
 from kernelgate.records import Measurement, Status, best_of
 
 Report = dict[str, Any]
+# Of a library that is linked from a kernel's sources. Its path means nothing to users.
+BUILT_NAME = "kernel.so"
 
 
 def drive(spec: dict[str, Any], case: dict[str, Any], log: list[str], *options: str) -> Report:
@@ -25,6 +27,8 @@ def drive(spec: dict[str, Any], case: dict[str, Any], log: list[str], *options: 
     except (ValueError, IndexError):
         message = f"the driver {outcome.account or 'printed no result'}"
         return {"status": "error", "message": message, "calls": 0, "validated": 0}
+    if str(library := spec["code"]["library"]).endswith(f"/{BUILT_NAME}"):
+        report["message"] = report["message"].replace(library, "the built code")
     return report
 
 
