@@ -214,18 +214,10 @@ static void seal_inputs(kg_batch *batch) {
     batch->sealed = true;
 }
 
-static void touch(const volatile unsigned char *data, uint64_t bytes) {
-    for (uint64_t at = 0; at < bytes; at += 64) (void)data[at];
-}
-
-/* Leave the buffers in cache as a call just before would have. Copying pulls its source in too,
- * and a sealed input was last used a whole round of seeds ago. */
-static void warm(const kg_batch *batch, uint64_t seed) {
-    const kg_buffer *b = kg_buffers(batch->c, seed);
-    if (batch->placement == KG_PACKED && batch->shared.size <= WARM_BYTES)
-        touch(batch->shared.start, batch->used);
-    for (uint64_t i = 0; i < batch->c->buffers; i++)
-        if (is_sealable(batch, b[i].role)) touch(extent_of(batch, b + i, i, 0).data, b[i].bytes);
+/* Copying pulls its source into the cache too. Reading the buffers once more puts them last. */
+static void warm(const kg_batch *batch) {
+    if (batch->placement != KG_PACKED || batch->shared.size > WARM_BYTES) return;
+    for (uint64_t at = 0; at < batch->used; at += 64) (void)((volatile char *)batch->shared.start)[at];
 }
 
 /* Seeds go round with the calls, so the same addresses keep getting other inputs. */
@@ -247,7 +239,7 @@ kg_frame *kg_batch_prepare(kg_batch *batch, uint64_t first_call, uint64_t count)
     }
     /* Scratch memory is poisoned for each fenced call; timed calls find what the last one left. */
     batch->scratch_ready = !is_fenced(batch) && kg_scratch_is_fixed(c);
-    warm(batch, first_call % c->seeds);
+    warm(batch);
     return batch->frames;
 }
 
