@@ -27,6 +27,8 @@ class Status(StrEnum):
 
 
 SEVERITY = {status: rank for rank, status in enumerate(Status)}
+# Looking up an enum's member takes as long as a call, which loops over every row should spare.
+OK = Status.OK
 NEVER_RECORDED = frozenset({Status.WRONG, Status.ERROR})
 _FAILING = NEVER_RECORDED | {Status.REGRESSED, Status.MISSING, Status.CHANGED}
 
@@ -64,7 +66,7 @@ class Measurement:
 
     @property
     def is_usable(self) -> bool:
-        return self.status == Status.OK and self.value is not None and math.isfinite(self.value)
+        return self.status == OK and self.value is not None and math.isfinite(self.value)
 
     def as_dict(self) -> dict[str, Any]:
         """Without the fields that are at their defaults."""

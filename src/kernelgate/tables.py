@@ -67,7 +67,9 @@ def _table(records: Sequence[Record], kind: type[Record]) -> Any:
     columns = {}
     for name in dict.fromkeys((*_FIRST, *(field.name for field in dataclasses.fields(kind)))):
         values = list(map(attrgetter(name), records))
-        if name in _JSON:
+        if name in _JSON and not any(values):
+            values = ["{}"] * len(values)
+        elif name in _JSON:
             # The rows of one job share these objects, so each is encoded once.
             unique = {id(value): value for value in values if value}
             encoded = {key: json.dumps(value) for key, value in unique.items()}
@@ -85,11 +87,14 @@ def column_values(table: Any, name: str) -> list[Any]:
     """Equal values come back as one object: a million rows hold few different strings."""
     column = table[name]
     if name == "samples":
-        lengths = column.combine_chunks().value_lengths().to_pylist()
+        lengths = column.combine_chunks().value_lengths().to_numpy().data
         return [column[i].as_py() if length else () for i, length in enumerate(lengths)]
     if column.type != pa.string():
-        return list(column.to_pylist())
+        values: list[Any] = column.to_pylist()
+        return values
     coded = column.combine_chunks().dictionary_encode()
     convert = json.loads if name in _JSON else Status if name == "status" else str
     values = list(map(convert, coded.dictionary.to_pylist()))
-    return [values[index] for index in coded.indices.to_pylist()]
+    if len(values) == 1:
+        return values * len(coded)
+    return list(map(values.__getitem__, coded.indices.to_numpy().data))

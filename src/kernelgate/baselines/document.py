@@ -29,7 +29,10 @@ class Document:
     @classmethod
     def of(cls, data: bytes, path: Path) -> "Document":
         text, encoding = decode(data, path)
-        return cls(path, _LINE.findall(text), encoding, True)
+        lines = text.splitlines(keepends=True)
+        if len(lines) != text.count("\n") or not text.endswith("\n"):  # it also breaks at \f
+            lines = _LINE.findall(text)
+        return cls(path, lines, encoding, True)
 
     def texts(self) -> list[str]:
         return [line.removeprefix("\ufeff").rstrip("\r\n") for line in self.lines]

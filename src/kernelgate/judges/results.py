@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from kernelgate.records import Finding, Measurement, Status
+from kernelgate.records import OK, Finding, Measurement, Status
 
 MAX_NMSE_FUS = 1e-4
 
@@ -38,6 +38,7 @@ def unusable(row: Measurement) -> Finding | None:
 
 def skipped_cases(rows: Sequence[Measurement]) -> set[tuple[str, str]]:
     """Case and device. Such a case has one row, so its other figures have not vanished."""
-    skipped = {(row.case, row.device) for row in rows if row.status == Status.SKIPPED}
+    unusual = (row for row in rows if row.status != OK)
+    skipped = {(row.case, row.device) for row in unusual if row.status == Status.SKIPPED}
     ran = (row for row in rows if row.status != Status.SKIPPED) if skipped else ()
     return skipped - {(row.case, row.device) for row in ran}

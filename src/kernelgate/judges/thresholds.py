@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable
 
 from kernelgate.judges.results import unusable
-from kernelgate.records import Finding, Limit, Measurement, Status
+from kernelgate.records import OK, Finding, Limit, Measurement, Status
 
 NOT_GATED = "BUILD_TIME"
 
@@ -21,9 +21,7 @@ def judge_figure(row: Measurement, limit: Limit | None, fail_new: tuple[str, ...
     within = abs(base - target) <= abs(limit.absolute) + abs(relative or 0) * abs(target)
     if within or limit.metric == NOT_GATED:
         warning = _why_it_cannot_fail(limit)
-        return Finding.of(
-            row, Status.OK, warning, "thresholds", expected=base, notable=bool(warning)
-        )
+        return Finding.of(row, OK, warning, "thresholds", expected=base, notable=bool(warning))
     if relative is None or not math.isfinite(base):
         status = Status.CHANGED
     else:

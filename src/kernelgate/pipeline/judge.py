@@ -12,7 +12,7 @@ from kernelgate import git, layout, tables
 from kernelgate.baselines.document import Proposal
 from kernelgate.baselines.history import History
 from kernelgate.baselines.patch import unified_diff
-from kernelgate.config.schema import FigureSuite
+from kernelgate.config.schema import Config, FigureSuite
 from kernelgate.errors import UserError
 from kernelgate.files import write_atomic, write_state
 from kernelgate.pipeline import judge_figures, judge_fusion, judge_history, judge_paired, merge
@@ -22,6 +22,7 @@ from kernelgate.pipeline.run import Run
 from kernelgate.records import (
     CHANGE,
     NEVER_RECORDED,
+    OK,
     Finding,
     Measurement,
     Status,
@@ -77,23 +78,29 @@ def judge_rows(run: Run, rows: list[Measurement], recording: bool = False) -> Ju
             work.findings.append(work.note("history", Status.SKIPPED, f"passed over {problem}"))
         judgement.findings += work.findings
         judgement.proposals[backend] = [proposal for proposal in work.proposals if proposal.changes]
-    config = run.config
+    unusual = [finding for finding in judgement.findings if finding.status != OK]
+    _apply_strictness(run.config, unusual)
+    usual = (finding for finding in judgement.findings if finding.status == OK)
+    judgement.findings = [*sorted(unusual, key=worst_first), *usual]
+    return judgement
+
+
+def _apply_strictness(config: Config, findings: list[Finding]) -> None:
     lenient = {n for n, s in config.suites.items() if isinstance(s, FigureSuite) and s.report_only}
-    for finding in judgement.findings:
+    for finding in findings:
         if finding.fails and finding.judge in _ON_FIGURES and finding.status not in NEVER_RECORDED:
             finding.fails = not (config.report_only or finding.suite in lenient)
             finding.notable = True
         if finding.status in (Status.SKIPPED, Status.INCONCLUSIVE):
-            finding.fails, finding.notable = run.config.strict and finding.judge != "excused", True
-    judgement.findings.sort(key=worst_first)
-    return judgement
+            finding.fails, finding.notable = config.strict and finding.judge != "excused", True
 
 
 def publish(run: Run, rows: list[Measurement], judgement: Judgement) -> None:
     plans = run.plans()
-    _mark_for_retry(plans, rows, judgement.findings)
+    unusual = [finding for finding in judgement.findings if finding.status != OK]
+    _mark_for_retry(plans, rows, unusual)
     if run.config.write_history and not run.config.only:
-        worse = (f for f in judgement.findings if f.fails or f.status == Status.REGRESSED)
+        worse = (f for f in unusual if f.fails or f.status == Status.REGRESSED)
         judge_history.add_run(judgement.history, rows, {finding.backend for finding in worse})
     jobs = [job for plan in plans for job in plan["jobs"]]
     context = Context(

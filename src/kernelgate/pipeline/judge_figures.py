@@ -15,6 +15,7 @@ from kernelgate.pipeline.judging import Judging
 from kernelgate.records import (
     CHANGE,
     NEVER_RECORDED,
+    OK,
     WHOLE_SUITE,
     Finding,
     Limit,
@@ -47,7 +48,8 @@ def judge(work: Judging) -> None:
             work.findings.append(results.unusable(row) or results.as_reported(row))
 
     # Where a command failed or was left out, an absent row says nothing about its case.
-    stopped = {row.suite for row in rows if row.status in NEVER_RECORDED or _ran_nothing(row)}
+    unusual = (row for row in rows if row.status != OK)
+    stopped = {row.suite for row in unusual if row.status in NEVER_RECORDED or _ran_nothing(row)}
     complete = set() if work.config.only else {*suites, ""} - stopped - ({""} if stopped else set())
     limits.finish(rows, complete)
     for name, suite in suites.items():
@@ -108,13 +110,13 @@ class _Thresholds:
         if finding.judge != "thresholds":
             return
         self.judged = row.suite
-        if is_timing and finding.status != Status.OK:
+        if is_timing and finding.status != OK:
             self.timed_here[row.suite] = row.provenance.get("machine", {})
         if limit is None:
             tolerance = self.suites[row.suite].threshold or (0.1 if is_timing else 0.001)
             self.new.append(thresholds.limit_for(row, _name(row.case, row.device), tolerance))
             finding.notable = self.baseline.document.exists
-        elif finding.status != Status.OK:
+        elif finding.status != OK:
             self.moved[limit] = row.value or 0
 
     def finish(self, rows: list[Measurement], complete: set[str]) -> None:

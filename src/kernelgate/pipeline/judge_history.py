@@ -88,7 +88,8 @@ def trends(store: History, findings: Sequence[Finding]) -> list[dict[str, object
     """The latest points of each series, for the report. Judged ones and timings come first."""
     lines: list[dict[str, object]] = []
     longer = {key: points for key, points in store.points.items() if len(points) > 1}
-    known = (f for f in findings if series_of(f) in longer)
+    metrics = {series[-1] for series in longer}
+    known = (f for f in findings if f.metric in metrics and series_of(f) in longer)
     for f in sorted(known, key=lambda f: (not f.fails, f.judge != "history", f.metric != "time")):
         points = longer[series_of(f)]
         if f.metric != CHANGE:
