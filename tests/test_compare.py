@@ -262,3 +262,11 @@ def test_an_update_moves_the_values_and_no_other_byte(entries, separator, ending
     added = Limit(f'x{separator}"y', "perf_metric", 1.5, -0.25, 0)
     after = Document.of(baseline.updated(values, [added]).content(), Path("b.csv"))
     assert list(PerfBaseline.parse(after).limits)[-1] == added
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"), [("002.836us", "038.280us", 0), ("020ms", "025ms", 1)]
+)
+def test_xla_waits_of_microseconds_are_noise_by_default(old, new, status):
+    report = "Metric: Wait\n  TotalSamples: 1\n  Accumulator: {0}\n  Percentiles: 99%={0}\n"
+    assert verdict(report.format(old), report.format(new))[0] == status

@@ -30,6 +30,9 @@ Path("fallback.txt").write_text(torch._lazy.metrics.metrics_report())
 def test_a_fallback_to_the_cpu_fails(project):
     project.write("train.py", TRAIN)
     project.run(sys.executable, "train.py")
+    (project / "clean.txt").rename(project / "earlier.txt")
+    project.run(sys.executable, "train.py")
+    project.run("kernelgate", "compare", "earlier.txt", "clean.txt")
     project.run("kernelgate", "compare", "clean.txt", "clean.txt", "--expression", "v == v_mean")
     # An expression that always holds leaves only the new counter to fail.
     words = ("clean.txt", "fallback.txt", "--expression", "v >= 0", "--json")

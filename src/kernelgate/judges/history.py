@@ -18,6 +18,8 @@ DEFAULTS = {
     "higher": f"v >= v_mean - {_SLACK}",
     "none": f"abs(v - v_mean) <= {_SLACK}",
 }
+# XLA also times waits of a few microseconds, which double from one run to the next.
+_XLA_DURATION = "v <= v_mean + max(3 * v_stddev, 0.1 * abs(v_mean), 0.001)"
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class Rules:
 
     def expression(self, row: Measurement) -> str:
         own = self.expressions.get(f"{row.metric}_expression")
-        return own or self.expressions.get(BASE) or DEFAULTS[row.better]
+        is_xla_duration = row.metric.endswith("_sec") and _XLA_KEY.search(row.metric)
+        default = _XLA_DURATION if is_xla_duration else DEFAULTS[row.better]
+        return own or self.expressions.get(BASE) or default
 
     def unused(self, metrics: Iterable[str]) -> list[str]:
         used = {BASE, *(f"{metric}_expression" for metric in metrics)}
