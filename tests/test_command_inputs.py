@@ -73,3 +73,19 @@ def test_the_base_imports_its_own_copy_of_a_package_that_is_installed_in_place(
     project.write("src/costs.py", "T = 1.5\n")
 
     assert "slower than the base: +50.0%" in project.check(expect=1).text
+
+
+@pytest.mark.parametrize("listed", [{}, {"inputs": "bench"}], ids=["unlisted", "listed"])
+def test_what_runs_and_builds_leave_in_the_base_does_not_void_an_accepted_slowdown(project, listed):
+    project.write("bench/time.sh", """echo '{"metric": "t", "unit": "s", "value": 1}'""")
+    project.write(".gitignore", "*.log\n")
+    command = "sh bench/time.sh; echo $$ >> bench/run.log"
+    suite = {"kind": "command", "command": command, "timed": True, "build": "b", **listed}
+    build = {"source": "bench", "command": "echo $$ > build.log"}
+    project.configure(builds={"b": build}, suites={"s": suite})
+    project.commit()
+    project.edit("bench/time.sh", "1}", "2}")
+
+    project.check(expect=1)
+    project.git("apply", "results/baseline.patch")
+    assert "accepted up to" in project.check().text

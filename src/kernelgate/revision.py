@@ -1,6 +1,7 @@
 """The project as it was at the base revision: its files, its config and its build targets."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 from pathlib import Path
@@ -12,7 +13,7 @@ from kernelgate.config.kept import config_from
 from kernelgate.config.schema import Config
 from kernelgate.errors import UserError
 from kernelgate.files import shown
-from kernelgate.hashing import digest, files_under
+from kernelgate.hashing import digest
 from kernelgate.jobs import Planner
 
 
@@ -23,6 +24,8 @@ class NoBase(Exception):
 class Revision:
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
+        # For each folder that a revision was written out to, its repository and commit.
+        self._written: dict[Path, tuple[Path, str]] = {}
 
     @functools.cached_property
     def top(self) -> Path:
@@ -36,9 +39,17 @@ class Revision:
         if base.commit is None:
             raise NoBase(base.reason)
         try:
-            return checkout.tree_at(top, base.commit, self._planner.work)
+            tree = checkout.tree_at(top, base.commit, self._planner.work)
         except BuildError as error:
             raise NoBase(str(error)) from None
+        self._written[tree] = top, base.commit
+        return tree
+
+    def committed(self, folder: Path) -> list[Path]:
+        """The files that git has below one of the base's folders."""
+        tree = next(tree for tree in self._written if folder.is_relative_to(tree))
+        paths = (tree / name for name in checkout.names_at(*self._written[tree]))
+        return [path for path in paths if path.is_relative_to(folder)]
 
     @property
     def root(self) -> Path:
@@ -75,14 +86,14 @@ class Revision:
         if build is None or build.package:
             raise NoBase(f"the build {name} has no git history. Point its `source` at a checkout")
         source = self._source_twin(targets.source_of(build, planner.work))
-        if build == current:
-            now = planner.build(name)
-            if digest(planner.hashes.of_files(files_under(source), source)) == now.revision:
-                return now
+        sources = digest(planner.hashes.of_files(self.committed(source), source))
+        if build == current and (now := planner.build(name)).revision == sources:
+            return now
         try:
-            return planner.make(build, source, f"{name}@base")
+            built = planner.make(build, source, f"{name}@base")
         except BuildError as error:
             raise NoBase(f"at the base revision {error}. The next edit will have a base") from None
+        return dataclasses.replace(built, revision=sources)
 
     def _source_twin(self, source: Path) -> Path:
         """A checkout of another repository has a base revision of its own."""

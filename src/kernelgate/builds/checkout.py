@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from kernelgate import git
@@ -38,7 +39,26 @@ def _write_out(top: Path, commit: str, tree: Path, indexes: Path) -> None:
     read_tree = ["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]
     if git.ask(top, *options, *read_tree, env=env) is None:
         raise BuildError(f"git cannot write out {commit[:12]} of {top}. Fetch it")
-    for entry in (git.ask(top, "ls-tree", "-r", "-z", "-d", commit) or "").split("\0"):
+    for name, submodule in _entries(top, commit, "-d"):
+        if submodule:
+            _write_out(top / name, submodule, tree / name, indexes)
+
+
+def names_at(top: Path, commit: str) -> Iterator[str]:
+    """The revision's files. Its folder also holds what builds and commands have left there."""
+    for name, submodule in _entries(top, commit):
+        if submodule:
+            yield from (f"{name}/{inner}" for inner in names_at(top / name, submodule))
+        else:
+            yield name
+
+
+def _entries(top: Path, commit: str, *options: str) -> Iterator[tuple[str, str]]:
+    """Each name and, for a submodule that is checked out, its commit."""
+    for entry in (git.ask(top, "ls-tree", "-r", "-z", *options, commit) or "").split("\0"):
         description, _, name = entry.partition("\t")
-        if description.startswith("160000") and os.path.exists(top / name / ".git"):
-            _write_out(top / name, description.split()[2], tree / name, indexes)
+        if description.startswith("160000"):
+            if os.path.exists(top / name / ".git"):
+                yield name, description.split()[2]
+        elif name:
+            yield name, ""

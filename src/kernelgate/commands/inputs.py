@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from kernelgate import git, layout
@@ -10,22 +10,34 @@ from kernelgate.config.schema import CommandSuite
 from kernelgate.errors import UserError
 from kernelgate.hashing import files_under
 from kernelgate.jobs import Planner
+from kernelgate.revision import Revision
 
 _NEVER_READ = {".md", ".rst", ".pyc"}
 _GATES_OWN = ("Snakefile", "profiles", ".kernelgate", ".snakemake", layout.CONFIG, layout.RESULTS)
 
 
-def files_of(planner: Planner, suite: CommandSuite, root: Path, top: Path) -> list[Path]:
-    """`root` is the project's folder and `top` its repository's, at either revision."""
+def files_of(planner: Planner, suite: CommandSuite, base: Revision | None) -> list[Path]:
+    """In the working tree or, less what runs have left in its folder, at the base revision."""
+    root = base.root if base else Path.cwd()
     if suite.inputs is not None:
-        return [path for pattern in suite.inputs for path in _matching(pattern, root)]
+        listed = [path for pattern in suite.inputs for path in _matching(pattern, root)]
+        if not base:
+            return listed
+        committed, tree = set(base.committed(base.tree)), base.tree
+        return [path for path in listed if path in committed or not path.is_relative_to(tree)]
     if "".join(suite.command).lstrip().startswith("{build}"):
         return []  # its products stand for its sources
     # A script may import or open anything, and a figure that is served stale passes the gate.
     config = planner.config
     own = (*_GATES_OWN, config.baselines, config.history, *planner.origin.files, suite.output)
     left_out = tuple(f"{os.path.normpath(root / name)}/" for name in own if name)
-    found = _not_ignored(top) if (top / ".git").exists() else files_under(top, map(Path, left_out))
+    found: Iterable[Path]
+    if base:
+        found = base.committed(base.tree)
+    elif top := git.top_level(root):
+        found = _not_ignored(top)
+    else:
+        found = files_under(root, map(Path, left_out))
     return sorted(
         path
         for path in found
@@ -38,7 +50,7 @@ def _matching(pattern: str, root: Path) -> Iterator[Path]:
     names = [pattern] if exact else glob.glob(pattern, root_dir=root, recursive=True)
     if not names:
         raise UserError(f"no file matches the input {pattern}. Check the suite's `inputs`")
-    for path in (root / name for name in sorted(names)):
+    for path in (Path(os.path.normpath(root / name)) for name in sorted(names)):
         if "__pycache__" not in path.parts:
             yield from files_under(path) if path.is_dir() else [path]
 

@@ -55,11 +55,12 @@ def plan(planner: Planner, name: str, suite: CommandSuite) -> SuitePlan:
 
 
 def _base(planner: Planner, name: str) -> Side | NoBase:
+    revision = Revision(planner)
     try:
-        before = Revision(planner).config.suites.get(name)
+        before = revision.config.suites.get(name)
         if not isinstance(before, CommandSuite):
             raise NoBase("the suite is new since the base revision. The next edit will have a base")
-        return Side(planner, before, at_base=True)
+        return Side(planner, before, revision)
     except UserError as error:
         return NoBase(f"at the base revision {error}")
     except NoBase as reason:

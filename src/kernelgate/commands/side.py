@@ -24,20 +24,19 @@ Point = dict[str, Any]
 
 
 class Side:
-    def __init__(self, planner: Planner, suite: CommandSuite, *, at_base: bool = False) -> None:
+    def __init__(self, planner: Planner, suite: CommandSuite, base: Revision | None = None) -> None:
         self._planner, self._suite = planner, suite
-        revision = Revision(planner)
-        self._root, top = (revision.root, revision.tree) if at_base else (Path.cwd(), revision.top)
-        build = revision.build if at_base else planner.build
+        self._root = base.root if base else Path.cwd()
+        build = base.build if base else planner.build
         self._built = build(suite.build) if suite.build else None
         self.env = planner.environment(suite.env)
         packages = python.package_folders(self._program(grid(suite.params)[0]))
-        if at_base:
-            self.env |= _redirected(self.env, packages, revision)
+        if base:
+            self.env |= _redirected(self.env, packages, base)
         self._hash = functools.cache(self._content_hash)
-        self._inputs = inputs.files_of(planner, suite, self._root, top)
+        self._inputs = inputs.files_of(planner, suite, base)
         self._common = digest(
-            {os.path.relpath(path, self._root): self._hash(path) for path in self._inputs},
+            [(path.name, self._hash(path)) for path in self._inputs],
             list(map(self._hash, self._products())),
             python.versions(packages),
             suite.env,
@@ -50,7 +49,9 @@ class Side:
 
     def sources(self, point: Point) -> str:
         """A hash of what this side is made from that is the same on every machine."""
-        own = [path for path in self._named(point) if path.is_relative_to(self._root)]
+        named = (path for path in self._named(point) if path.is_relative_to(self._root))
+        # A program that a build left here has other bytes on each machine.
+        own = [path for path in named if not binaries.is_linked(path)]
         hashes = list(map(self._planner.hashes.of, own))
         command = self._command(point, portable=True)
         return "src-" + digest(command, hashes, self._common_sources)[:12]
