@@ -1,12 +1,13 @@
 """The gate on kernels, through real Snakemake runs."""
 
 import os
+import shlex
 import signal
 import subprocess
 import time
 
 import junitparser
-from projects import BIN, SCALE_C
+from projects import BIN, KERNELS, SCALE_C, SCALE_PY
 
 
 def test_a_wrong_kernel_fails_every_time_and_cannot_be_recorded(project):
@@ -90,3 +91,17 @@ def test_timed_jobs_run_alone_and_a_killed_run_needs_no_cleaning_up(project):
     log = max((project / ".snakemake/log").iterdir()).read_text()
     events = [line[:8] for line in log.splitlines() if "measure_timed" in line and line[0] in "lF"]
     assert events == ["localrul", "Finished"] * len(stamps.read_text().split())
+
+
+def test_a_filter_takes_a_case_as_it_is_listed(project):
+    row = """echo '{"metric": "m", "value": 1}'"""
+    sweep = {"kind": "command", "command": row, "params": {"a": [1, 2], "b": ["x", "y,z"]}}
+    project.configure(suites={"kernels": KERNELS, "sweep": sweep})
+    sized = SCALE_PY.replace("1024", "n").replace("(rng)", "(rng, n, m)")
+    project.add_kernel("k", declaration=sized.replace('"]', '"], params={"n": [8, 16], "m": 1}'))
+
+    project.check("only=k/n=16,m=1,sweep/a=2,b=x")
+    assert {row["case"] for row in project.rows()} == {"k/n=16,m=1", "sweep/a=2,b=x"}
+    case, *command = shlex.split(project.run("kernelgate", "list").stdout.splitlines()[-1])
+    project.run(*command)
+    assert [row["case"] for row in project.rows()] == [case] == ["sweep/a=2,b=y,z"]

@@ -2,7 +2,9 @@
 
 import fnmatch
 import itertools
+import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -51,3 +53,14 @@ def selected(patterns: Sequence[str], *names: str) -> bool:
         for pattern in patterns
         for name in names
     )
+
+
+def split_names(text: str) -> list[str]:
+    """At commas, but not at those between the parameters of one case."""
+    names = re.split(r",(?![\w-]+=)", text)
+    return [name.strip() for name in names if name.strip()]
+
+
+def only_setting(name: str) -> str:
+    """The word after `--config` that selects this name alone."""
+    return f"only={name if split_names(name) == [name] else json.dumps([name])}"

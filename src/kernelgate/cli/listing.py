@@ -7,7 +7,7 @@ from pathlib import Path
 from kernelgate.cli import project
 from kernelgate.config.architectures import ARCHITECTURES
 from kernelgate.config.schema import CommandSuite, Config, FusionSuite
-from kernelgate.params import case_name, grid
+from kernelgate.params import case_name, grid, only_setting
 
 
 def print_cases(configfile: Path | None) -> int:
@@ -17,7 +17,7 @@ def print_cases(configfile: Path | None) -> int:
     kernels = (case for _, kernel in project.declared(config, problems) for case in kernel.cases())
     lines = [(case, ["kernelgate", "run", case, *options]) for case in kernels]
     for case, backend, only in _pipeline_cases(config):
-        narrowed = ["--config", f"only={only}"] if only else []
+        narrowed = ["--config", only_setting(only)] if only else []
         lines.append((case, ["snakemake", f"check_{backend}", *options, *narrowed]))
     for other in [] if configfile else project.other_configs():
         lines.append((f"({other})", ["kernelgate", "list", "--configfile", str(other)]))
@@ -40,5 +40,5 @@ def _pipeline_cases(config: Config) -> list[tuple[str, str, str]]:
                 cases += [(model, backend, model) for model in suite.models or ARCHITECTURES]
             elif isinstance(suite, CommandSuite):
                 names = (case_name(name, point) for point in grid(suite.params))
-                cases += [(case, backend, f"[{case!r}]" if "," in case else case) for case in names]
+                cases += [(case, backend, case) for case in names]
     return cases

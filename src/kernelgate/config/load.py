@@ -17,6 +17,7 @@ from kernelgate.config.schema import SUITE_KINDS, Config, Suite
 from kernelgate.errors import UserError, suggestion
 from kernelgate.files import read_text, shown
 from kernelgate.layout import CONFIG
+from kernelgate.params import split_names
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
@@ -162,7 +163,7 @@ def _listed(value: Any, marks: tuple[Any, ...], place: Place) -> Any:
         except ValueError as error:
             raise Problem(place, f"{error}. Close the quote.") from None
     if "commas" in marks:
-        return [part.strip() for part in str(value).split(",") if part.strip()]
+        return split_names(str(value))
     return [value] if "one or more" in marks else value
 
 

@@ -53,8 +53,8 @@ class _Unit:
 def plan(planner: Planner, name: str, suite: KernelSuite) -> SuitePlan:
     result = SuitePlan()
     kernels = _declared(planner, suite, result)
-    result.names += [kernel.name for kernel in kernels]
-    chosen = [k for k in kernels if planner.selects(name, k.name)]
+    result.names += [each for kernel in kernels for each in (kernel.name, *kernel.cases())]
+    chosen = [k for k in kernels if planner.selects(name, k.name, *k.cases())]
     for kernel in chosen:
         if all(planner.config.backends[b].api != kernel.api for b in suite.backends):
             result.rows.append(planner.failure(kernel.name, "time", no_backend(kernel, name)))
@@ -66,7 +66,7 @@ def plan(planner: Planner, name: str, suite: KernelSuite) -> SuitePlan:
     _build(planner, suite, units)
     data = planner.folder / "cases" / name
     for group in by_kernel:
-        _prepare_cases([unit for unit in group if unit.code], data, result)
+        _prepare_cases([unit for unit in group if unit.code], name, data, result)
     changed = sum(len(unit.changed) for unit in units)
     for unit in units:
         result.rows += unit.rows
@@ -135,12 +135,12 @@ def _build(planner: Planner, suite: KernelSuite, units: list[_Unit]) -> None:
         list(pool.map(build, units))
 
 
-def _prepare_cases(units: list[_Unit], data: Path, result: SuitePlan) -> None:
+def _prepare_cases(units: list[_Unit], suite: str, data: Path, result: SuitePlan) -> None:
     """The references are worked out once for all of a kernel's devices."""
     if not units:
         return
     kernel, planner = units[0].kernel, units[0].bench.planner
-    for name in kernel.cases():
+    for name in (name for name in kernel.cases() if planner.selects(suite, kernel.name, name)):
         try:
             case = arguments.prepare(kernel, name, planner.config.seed, units[0].bench.timeout)
         except UserError as error:

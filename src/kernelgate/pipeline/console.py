@@ -49,6 +49,9 @@ class _Progress(logging.Filter):
             return False
         if not self._running:
             return True
+        if record.getMessage().startswith("Terminating processes on user request"):
+            self._told = True
+            print("Interrupted. Run the same command again to go on.", file=sys.stderr)
         if event == "job_info":
             self._announce(record)
         if event == "job_error":

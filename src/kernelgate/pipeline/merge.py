@@ -1,12 +1,12 @@
 """All of a run's rows in one table. Only what the plans name takes part, never a leftover."""
 
-import json
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from kernelgate import layout, tables
+from kernelgate.params import only_setting
 from kernelgate.pipeline.cache import Entry
 from kernelgate.pipeline.measure import DEVICE
 from kernelgate.pipeline.run import Run
@@ -43,8 +43,8 @@ def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
 
 def _collected(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
     for job in (job for job in plan["jobs"] if PEAK not in job["details"]):
-        only = json.dumps([job["only"]]) if "," in job["only"] else job["only"]
-        replay = run.command(f"check_{plan['backend']}", f"only={only}") if only else ""
+        only = job["only"] and only_setting(job["only"])
+        replay = only and run.command(f"check_{plan['backend']}", only)
         for row in Entry.at(Path(job["path"])).rows():
             row.device, row.fresh = row.device or job["device"], not job["cached"]
             row.replay = row.replay or replay

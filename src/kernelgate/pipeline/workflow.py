@@ -122,7 +122,8 @@ class Pipeline:
             for pattern in self.config.only:
                 if not selected([pattern], *names):
                     near = suggestion(pattern, names).partition("Choose")[0]
-                    stop(f"only={pattern} matches nothing. {near} The names are: {' '.join(names)}")
+                    whole = " ".join(name for name in names if "/" not in name)
+                    stop(f"only={pattern} matches nothing. {near} The names are: {whole}")
         pending = (job for plan in plans for job in plan["jobs"] if not job["cached"])
         self._titles.update({job["path"]: job["title"] for job in pending})
         for marker, paths in self._batches(plans).items():

@@ -35,9 +35,11 @@ def findings(summary: Summary) -> dict[str, Any]:
     shown = summary.findings[:_MOST_FINDINGS]
     wanted = set(map(series_of, shown))
     measured = {key: row for row in summary.rows if (key := series_of(row)) in wanted}
+    # A fusion that is no longer matched has no row, but its job has others.
+    by_log = {row.log: row for row in summary.rows if row.log}
     rows = []
     for finding in shown:
-        row = measured.get(series_of(finding))
+        row = measured.get(series_of(finding)) or by_log.get(finding.log)
         date = str(row.provenance.get("date", ""))[:16].replace("T", " ") if row else ""
         age = f"{'fresh' if row.fresh else 'cached'} {date}" if row and date else ""
         values = (quantity(value, finding.unit) for value in (finding.expected, finding.value))
