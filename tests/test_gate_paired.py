@@ -142,3 +142,13 @@ def test_a_kernel_that_moved_is_judged_against_its_old_place_also_from_a_git_hoo
     project.env = {"GIT_DIR": str(project / "../.git"), "GIT_INDEX_FILE": ".git/index"}
     project.check(expect=1)
     assert change(project, "moved")["status"] == "regressed"
+
+
+def test_with_no_reference_the_base_is_the_reference_even_where_nothing_is_paired(project):
+    project.configure(suites={"kernels": {**KERNELS, "paired": False}})
+    project.add_kernel("k", declaration=SCALE_PY.replace("2 * x", "shape=1024, dtype='f4'"))
+    project.commit()
+    project.edit("kernels/k.c", "2 * x", "3 * x")
+    project.check(expect=1)
+    assert project.statuses() == {"k": "wrong"}
+    assert "wrong" in project.run(*project.findings()[0]["replay"].split(), expect=1).stdout

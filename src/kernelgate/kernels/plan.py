@@ -14,14 +14,14 @@ from kernelgate.config.schema import KernelSuite
 from kernelgate.errors import UserError
 from kernelgate.files import shown
 from kernelgate.jobs import Job, Planner, SuitePlan
-from kernelgate.kernels import arguments, discover
+from kernelgate.kernels import arguments, discover, native, pair
 from kernelgate.kernels.arguments import Case
 from kernelgate.kernels.base import BaseCode, BaseKernels, without_timing
 from kernelgate.kernels.bench import bench_for, stored
 from kernelgate.kernels.declaration import Kernel
 from kernelgate.kernels.interface import AnyBench, OriginalFailed, Runnable, devices_of, no_backend
 from kernelgate.kernels.peaks import plan as peaks
-from kernelgate.records import Measurement, Status
+from kernelgate.records import EXPECTS_BASE, Measurement, Status
 from kernelgate.revision import NoBase, Revision
 
 _PAIR_FILES = ("kernels/pair.py", "kernels/copies.py", "paired.py", "stats.py")
@@ -35,6 +35,8 @@ class _Unit:
     bench: AnyBench
     code: Runnable | None = None
     base: BaseCode | NoBase | None = None
+    # Whether some expected values are the base's results.
+    expects_base: bool = False
     cases: list[dict[str, Any]] = field(default_factory=list)
     changed: list[dict[str, Any]] = field(default_factory=list)
     rows: list[Measurement] = field(default_factory=list)
@@ -63,10 +65,11 @@ def plan(planner: Planner, name: str, suite: KernelSuite) -> SuitePlan:
     for bench in benches if by_kernel else ():
         bench.identity()  # an absent device ends the plan before anything is built
     units = [unit for group in by_kernel for unit in group]
-    _build(planner, suite, units)
+    bases = BaseKernels(Revision(planner), suite.files)
+    _build(planner, units, bases if suite.is_paired else None)
     data = planner.folder / "cases" / name
     for group in by_kernel:
-        _prepare_cases([unit for unit in group if unit.code], name, data, result)
+        _prepare_cases([unit for unit in group if unit.code], name, bases, data, result)
     changed = sum(len(unit.changed) for unit in units)
     for unit in units:
         result.rows += unit.rows
@@ -108,12 +111,12 @@ def _units(kernel: Kernel, benches: list[AnyBench]) -> list[_Unit]:
     ]
 
 
-def _build(planner: Planner, suite: KernelSuite, units: list[_Unit]) -> None:
-    bases = BaseKernels(Revision(planner), suite.files)
+def _build(planner: Planner, units: list[_Unit], bases: BaseKernels | None) -> None:
     earlier: dict[str, Kernel] = {}
-    for unit in units if suite.is_paired else ():
+    for unit in units:
         try:
-            earlier[unit.kernel.name] = bases.declaration(unit.kernel, unit.bench.timeout)
+            if bases:
+                earlier[unit.kernel.name] = bases.declaration(unit.kernel, unit.bench.timeout)
         except NoBase as reason:
             unit.base = reason
 
@@ -124,7 +127,7 @@ def _build(planner: Planner, suite: KernelSuite, units: list[_Unit]) -> None:
                 unit.note(Measurement(kernel.name, "time", status=Status.SKIPPED, message=obstacle))
                 return
             unit.code = bench.code(kernel)
-            if kernel.name in earlier:
+            if bases and kernel.name in earlier:
                 unit.base = bases.code(earlier[kernel.name], bench)
         except NoBase as reason:
             unit.base = reason
@@ -135,7 +138,9 @@ def _build(planner: Planner, suite: KernelSuite, units: list[_Unit]) -> None:
         list(pool.map(build, units))
 
 
-def _prepare_cases(units: list[_Unit], suite: str, data: Path, result: SuitePlan) -> None:
+def _prepare_cases(
+    units: list[_Unit], suite: str, bases: BaseKernels, data: Path, result: SuitePlan
+) -> None:
     """The references are worked out once for all of a kernel's devices."""
     if not units:
         return
@@ -149,32 +154,37 @@ def _prepare_cases(units: list[_Unit], suite: str, data: Path, result: SuitePlan
         shared = None if case.unknown_outputs else stored(case, data)
         for unit in units:
             try:
-                _add_case(unit, case, shared, data)
+                _add_case(unit, case, shared or stored(_learned(case, unit, bases), data))
             except (BuildError, UserError) as error:
                 unit.fail(name, error)
 
 
-def _add_case(unit: _Unit, case: Case, entry: dict[str, Any] | None, data: Path) -> None:
+def _add_case(unit: _Unit, case: Case, entry: dict[str, Any]) -> None:
     assert unit.code is not None
-    answer = unit.base and without_timing(unit.base, case, unit.code, unit.bench.timeout)
-    if answer:
-        unit.note(answer)
-    rival = unit.base if isinstance(unit.base, BaseCode) and not answer else None
-    entry = entry or stored(_learned(case, unit.bench, unit.code, rival), data)
     unit.cases.append({**entry, "replay": unit.bench.replay(case.name)})
-    unit.changed += unit.cases[-1:] if rival else []
+    if unit.base and (answer := without_timing(unit.base, case, unit.code, unit.bench.timeout)):
+        unit.note(answer)
+    elif unit.base:
+        unit.changed.append(unit.cases[-1])
 
 
-def _learned(case: Case, bench: AnyBench, code: Runnable, base: BaseCode | None) -> Case:
-    own = dataclasses.replace(case, calls=[list(map(copy.copy, call)) for call in case.calls])
-    if base:
-        try:
-            bench.learn(own, base.code, "the base revision's build")
-        except (OriginalFailed, UserError):
-            return _learned(case, bench, code, None)  # mending a broken kernel must pass
-    else:
-        bench.learn(own, code, "this same build")
-    return own
+def _learned(case: Case, unit: _Unit, bases: BaseKernels) -> Case:
+    """With no reference the base's result is expected, whether or not the two are timed."""
+    bench, code = unit.bench, unit.code
+    assert code is not None
+
+    def from_build(original: Runnable, origin: str) -> Case:
+        own = dataclasses.replace(case, calls=[list(map(copy.copy, call)) for call in case.calls])
+        bench.learn(own, original, origin)
+        return own
+
+    with contextlib.suppress(NoBase, OriginalFailed, UserError):  # mending a kernel must pass
+        base = unit.base or bases.code(bases.declaration(unit.kernel, bench.timeout), bench)
+        if isinstance(base, BaseCode) and not without_timing(base, case, code, bench.timeout):
+            learned = from_build(base.code, "the base revision's build")
+            unit.expects_base = True
+            return learned
+    return from_build(code, "this same build")
 
 
 def _jobs(unit: _Unit, suite: str, changed: int, repeats: int) -> list[Job]:
@@ -196,28 +206,16 @@ def _jobs(unit: _Unit, suite: str, changed: int, repeats: int) -> list[Job]:
         return made
 
     title = f"{unit.kernel.name} on {bench.device}"
-    jobs = [
-        job("kernelgate.kernels.native", title, [unit.code], bench.driver_files, cases=unit.cases)
-    ]
-    jobs[0].spec["repeats"] = repeats
-    jobs[0].identity.append(repeats)
-    if isinstance(unit.base, BaseCode) and unit.changed:
-        cases = [
-            {**case, "effort": planner.effort(suite, case["name"], changed)}
-            for case in unit.changed
-        ]
-        codes, files = [unit.code, unit.base.code], (*bench.driver_files, *_PAIR_FILES)
-        title += ", against the base"
-        jobs.append(
-            job(
-                "kernelgate.kernels.pair",
-                title,
-                codes,
-                files,
-                cases=cases,
-                base=unit.base.as_spec(),
-            )
-        )
-        jobs[-1].identity += [unit.base.kernel.symbol, unit.base.kernel.init]
-        jobs[-1].details = {"base_sources": unit.base.sources}
-    return jobs
+    alone = job(native.__name__, title, [unit.code], bench.driver_files, cases=unit.cases)
+    alone.spec["repeats"] = repeats
+    alone.identity.append(repeats)
+    alone.details = {EXPECTS_BASE: True} if unit.expects_base else {}
+    if not (isinstance(base := unit.base, BaseCode) and unit.changed):
+        return [alone]
+    cases = [{**c, "effort": planner.effort(suite, c["name"], changed)} for c in unit.changed]
+    codes, files = [unit.code, base.code], (*bench.driver_files, *_PAIR_FILES)
+    title += ", against the base"
+    paired = job(pair.__name__, title, codes, files, cases=cases, base=base.as_spec())
+    paired.identity += [base.kernel.symbol, base.kernel.init]
+    paired.details = {"base_sources": base.sources}
+    return [alone, paired]

@@ -10,7 +10,15 @@ from kernelgate.params import only_setting
 from kernelgate.pipeline.cache import Entry
 from kernelgate.pipeline.measure import DEVICE
 from kernelgate.pipeline.run import Run
-from kernelgate.records import CHANGE, NEVER_RECORDED, PEAK, WHOLE_SUITE, Measurement, Status
+from kernelgate.records import (
+    CHANGE,
+    EXPECTS_BASE,
+    NEVER_RECORDED,
+    PEAK,
+    WHOLE_SUITE,
+    Measurement,
+    Status,
+)
 
 
 def merge() -> None:
@@ -34,9 +42,8 @@ def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
             absent, row.status = True, Status.ERROR if needed else Status.SKIPPED
         if row.replay.startswith("kernelgate run"):
             options = [word for file in run.origin.files[-1:] for word in ("--configfile", file)]
-            options += (
-                ["--against", plan["base"][:12]] if row.metric == CHANGE and plan["base"] else []
-            )
+            if plan["base"] and (row.metric == CHANGE or EXPECTS_BASE in row.details):
+                options += ["--against", plan["base"][:12]]
             row.replay = f"{row.replay} {shlex.join(options)}".strip()
         yield row
 
