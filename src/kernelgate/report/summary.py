@@ -135,6 +135,13 @@ def one_line(text: str, most: int) -> str:
     return line if len(line) <= most else f"{line[: most - 3]}..."
 
 
+def short_title(finding: Finding, most: int) -> str:
+    """Cut in the middle, since long names tend to share their start."""
+    line = plain(" ".join(title(finding).split()))
+    head = most // 5
+    return line if len(line) <= most else f"{line[:head]}...{line[head + 3 - most :]}"
+
+
 def title(finding: Finding) -> str:
     """A finding's subject in a few words."""
     subject = finding.suite if finding.case == WHOLE_SUITE else finding.case

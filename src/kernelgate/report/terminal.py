@@ -7,7 +7,7 @@ from kernelgate import layout
 from kernelgate.errors import listing
 from kernelgate.records import NEVER_RECORDED, Finding
 from kernelgate.report.grouping import grouped
-from kernelgate.report.summary import Summary, one_line, title
+from kernelgate.report.summary import Summary, one_line, short_title
 
 # Snakemake adds a line or two of its own, and the whole must fit in 25.
 MOST_LINES = 20
@@ -32,7 +32,7 @@ def finding_lines(findings: Sequence[Finding], most: int) -> list[str]:
     lines: list[str] = []
     left = len(findings)
     for (status, message), alike in groups.items():
-        names = listing((one_line(title(finding), 80) for finding in alike), 3)
+        names = listing((short_title(finding, 120) for finding in alike), 3)
         entry = [f"  {status:<9} {names}: {one_line(message, 400)}"]
         if alike[0].status in NEVER_RECORDED and alike[0].log and len(groups) * 2 <= most:
             entry.append(f"  {'':<9} log: {alike[0].log}")

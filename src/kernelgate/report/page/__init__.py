@@ -9,7 +9,7 @@ import jinja2
 
 from kernelgate.report.grouping import grouped
 from kernelgate.report.page import sections
-from kernelgate.report.summary import Summary, one_line, plain, title
+from kernelgate.report.summary import Summary, one_line, plain, short_title
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
 _HEADLINES = 5
@@ -24,7 +24,7 @@ def render(summary: Summary) -> str:
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.globals.update(title=title, one_line=one_line)
+    templates.globals.update(short_title=short_title, one_line=one_line)
     data = {
         **sections.findings(summary),
         "changes": sections.changes(summary),
