@@ -206,3 +206,19 @@ def test_a_dry_run_a_mistyped_target_and_several_targets_at_once(project):
     assert "there is no" not in project.check().text
     shutil.rmtree(project / "baselines")
     assert "there is no" in project.snakemake("report", "check").text
+
+
+def test_a_benchmark_tools_timings_are_not_held_to_a_deterministic_threshold(project):
+    def check(seconds, expect=0, **settings):
+        results = {"results": [{"command": "c", "mean": seconds}]}
+        project.write("hyperfine.json", json.dumps(results))
+        suite = {"kind": "command", "command": "cat hyperfine.json", **settings}
+        project.configure(suites={"s": suite})
+        return project.check(expect=expect).text
+
+    assert "Set `timed: true`" in check(1)
+    assert (project / "results/baseline.patch").read_bytes() == b""
+    on_history = {"timed": True, "judges": {"time": "history"}}
+    noisy = check(1.2, **on_history)
+    assert "inconclusive" in noisy and "skipped" not in noisy
+    assert "regressed" in check(2, 1, **on_history)

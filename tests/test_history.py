@@ -57,6 +57,20 @@ def test_the_default_follows_the_direction_and_seldom_fails_on_noise():
     assert sum(status(run[0], run[1:]) != "ok" for run in runs) <= 10
 
 
+@pytest.mark.parametrize(
+    ("value", "earlier", "given", "expected"),
+    [
+        (130, 4, {}, "inconclusive"),
+        (130, 5, {}, "regressed"),
+        (150, 1, {}, "regressed"),
+        (130, 1, {"base_expression": "v <= v_mean"}, "regressed"),
+    ],
+)
+def test_a_short_history_says_little_of_a_clocks_noise(value, earlier, given, expected):
+    row = Measurement("c", "m", value, better="lower")
+    assert judge_figure(row, [100] * earlier, Rules(given), from_clock=True).status == expected
+
+
 def test_runs_that_append_at_once_lose_nothing(tmp_path):
     def append(run):
         History(tmp_path).append([(SERIES, Point(run, f"run{run}", "", "", "", True, False))])

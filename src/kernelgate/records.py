@@ -38,6 +38,8 @@ WHOLE_SUITE = "*"
 CHANGE = "time_change"
 # The metric of a device's own limits. They are drawn as roofs, and nothing judges them.
 PEAK = "peak"
+# The detail of a row from a tool that is known to read a clock.
+FROM_CLOCK = "from_clock"
 # The detail of a row whose expected values are the base's results: its replay needs the base.
 EXPECTS_BASE = "expects_base"
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from kernelgate import paired, units
 from kernelgate.commands import run
-from kernelgate.config.schema import judge_among
+from kernelgate.config.schema import is_paired_among
 from kernelgate.records import CHANGE, Measurement, Status
 
 Key = tuple[str, str]
@@ -62,9 +62,8 @@ def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
 
 
 def _is_paired(row: Measurement, judges: dict[str, Any]) -> bool:
-    default = "paired" if units.is_timing(row.unit) else None
     usable = row.status == Status.OK and row.better != "none"
-    return usable and (judge_among(judges, row.metric) or default) == "paired"
+    return usable and is_paired_among(judges, row.metric, row.unit)
 
 
 def _compare(name: str, key: Key, rounds: _Rounds, effort: paired.Effort) -> Measurement:

@@ -6,11 +6,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from kernelgate import formats, process
+from kernelgate import formats, process, units
 from kernelgate.errors import UserError
-from kernelgate.records import Measurement, Status, best_of
+from kernelgate.records import FROM_CLOCK, Measurement, Status, best_of
 
 WALL_TIME = "wall-time"
+_MAY_BE_SIMULATED = ("rows", "csv", "trtllm")
 
 
 class Failed(Exception):
@@ -49,19 +50,22 @@ def figures(
             raise Failed(f"the command {outcome.account}")
         try:
             if spec["format"] == WALL_TIME:
-                rows = [Measurement("", "wall_time", outcome.seconds, "s", "lower")]
+                wall = Measurement("", "wall_time", outcome.seconds, "s", "lower")
+                reading = formats.Reading(WALL_TIME, [wall])
             elif side["output"] or command != side["command"]:
-                rows = formats.read(output, spec["format"]).rows
+                reading = formats.read(output, spec["format"])
             else:
-                rows = formats.parse(outcome.stdout, "the command's output", spec["format"]).rows
+                reading = formats.parse(outcome.stdout, "the command's output", spec["format"])
         except UserError as error:
             raise Failed(str(error).replace(str(Path(folder, "output")), "{output}")) from None
-    for row in rows:
+    for row in reading.rows:
+        if reading.format not in _MAY_BE_SIMULATED and units.is_timing(row.unit):
+            row.details[FROM_CLOCK] = True
         # With no grid, a case keeps the tool's own name, which an existing baseline has too.
         own = row.case and not spec["params"]
         row.case = row.case if own else "/".join(filter(None, (spec["case"], row.case)))
         row.params = {**row.params, **spec["params"]}
-    return {(row.case, row.metric): row for row in rows}
+    return {(row.case, row.metric): row for row in reading.rows}
 
 
 def _clear(output: Path) -> None:

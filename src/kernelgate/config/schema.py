@@ -12,6 +12,7 @@ from kernelgate.config.plots import Plot
 from kernelgate.config.section import Section, Strings, Words
 from kernelgate.layout import keep_out_of_git
 from kernelgate.params import selected
+from kernelgate.units import is_timing
 
 DEFAULT_HISTORY = ".kernelgate/history"
 
@@ -99,6 +100,11 @@ Judge = Literal["paired", "thresholds", "history", "none"]
 def judge_among(judges: Mapping[str, Judge], metric: str) -> Judge | None:
     """The last pattern that matches wins."""
     return next((judges[key] for key in reversed([*judges]) if selected([key], metric)), None)
+
+
+def is_paired_among(judges: Mapping[str, Judge], metric: str, unit: str) -> bool:
+    chosen = judge_among(judges, metric)
+    return chosen == "paired" if chosen else is_timing(unit)
 
 
 @dataclass(kw_only=True)

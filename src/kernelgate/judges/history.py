@@ -20,6 +20,8 @@ DEFAULTS = {
 }
 # XLA also times waits of a few microseconds, which double from one run to the next.
 _XLA_DURATION = "v <= v_mean + max(3 * v_stddev, 0.1 * abs(v_mean), 0.001)"
+# On a shared machine a time moves by tens of percent, and a short history does not show it yet.
+_ENOUGH_FOR_NOISE, _WORST_NOISE = 5, 0.4
 
 
 @dataclass(frozen=True)
@@ -29,18 +31,21 @@ class Rules:
     # Prefixes of metrics whose mere appearance fails.
     fail_new: tuple[str, ...] = ()
 
+    def given(self, row: Measurement) -> str | None:
+        return self.expressions.get(f"{row.metric}_expression") or self.expressions.get(BASE)
+
     def expression(self, row: Measurement) -> str:
-        own = self.expressions.get(f"{row.metric}_expression")
         is_xla_duration = row.metric.endswith("_sec") and _XLA_KEY.search(row.metric)
-        default = _XLA_DURATION if is_xla_duration else DEFAULTS[row.better]
-        return own or self.expressions.get(BASE) or default
+        return self.given(row) or (_XLA_DURATION if is_xla_duration else DEFAULTS[row.better])
 
     def unused(self, metrics: Iterable[str]) -> list[str]:
         used = {BASE, *(f"{metric}_expression" for metric in metrics)}
         return [key for key in self.expressions if key not in used]
 
 
-def judge_figure(row: Measurement, earlier: Sequence[float], rules: Rules) -> Finding:
+def judge_figure(
+    row: Measurement, earlier: Sequence[float], rules: Rules, *, from_clock: bool = False
+) -> Finding:
     if finding := unusable(row):
         return finding
     if not earlier and row.metric.startswith(rules.fail_new):
@@ -56,6 +61,13 @@ def judge_figure(row: Measurement, earlier: Sequence[float], rules: Rules) -> Fi
         return Finding.of(row, Status.ERROR, str(error), "history", expected=mean)
     if holds:
         return Finding.of(row, Status.OK, judge="history", expected=mean)
+    young = from_clock and len(earlier) < _ENOUGH_FOR_NOISE and not rules.given(row)
+    if young and abs((row.value or 0) - mean) <= _WORST_NOISE * abs(mean):
+        message = (
+            f"went from {mean:.6g} to {row.value:.6g}, which may be noise: "
+            f"it takes {_ENOUGH_FOR_NOISE} earlier values to tell. The next run measures it again"
+        )
+        return Finding.of(row, Status.INCONCLUSIVE, message, "history", expected=mean)
     message = f"fails `{text}`: v {row.value:.12g}, v_mean {mean:.12g}, v_stddev {stddev:.6g}"
     return Finding.of(row, Status.REGRESSED, message, "history", expected=mean)
 

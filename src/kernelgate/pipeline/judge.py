@@ -26,6 +26,7 @@ from kernelgate.records import (
     Finding,
     Measurement,
     Status,
+    series_of,
     worst_first,
 )
 from kernelgate.report.summary import Context, PatchFile
@@ -126,12 +127,10 @@ def _targets(run: Run) -> list[str]:
 def _mark_for_retry(
     plans: list[dict[str, Any]], rows: list[Measurement], findings: list[Finding]
 ) -> None:
-    unsettled = {(f.suite, f.case, f.device) for f in findings if f.status == Status.INCONCLUSIVE}
-    keys = {
-        r.provenance.get("key")
-        for r in rows
-        if r.metric == CHANGE and (r.suite, r.case, r.device) in unsettled
-    }
+    unsettled = {series_of(f) for f in findings if f.status == Status.INCONCLUSIVE}
+    if not unsettled:
+        return
+    keys = {row.provenance.get("key") for row in rows if series_of(row) in unsettled}
     for plan in plans:
         for entry in (Entry.at(Path(job["path"])) for job in plan["jobs"]):
             if entry.key in keys:

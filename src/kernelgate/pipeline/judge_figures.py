@@ -14,6 +14,7 @@ from kernelgate.pipeline import judge_history
 from kernelgate.pipeline.judging import Judging
 from kernelgate.records import (
     CHANGE,
+    FROM_CLOCK,
     NEVER_RECORDED,
     OK,
     WHOLE_SUITE,
@@ -23,6 +24,8 @@ from kernelgate.records import (
     Status,
 )
 
+_NOT_TIMED = "speed not judged: its tool reads a clock. Set `timed: true`, or `judges`"
+
 
 def judge(work: Judging) -> None:
     on_backend = work.config.suites_on(work.backend).items()
@@ -30,6 +33,7 @@ def judge(work: Judging) -> None:
     rows = [row for row in work.rows if row.suite in suites and row.metric != CHANGE]
     limits = _Thresholds(work, suites)
     on_history: dict[str, list[Measurement]] = defaultdict(list)
+    untimed = set()
 
     @functools.cache
     def choice(suite: str, metric: str, unit: str) -> tuple[str | None, bool]:
@@ -37,6 +41,7 @@ def judge(work: Judging) -> None:
 
     for row in rows:
         chosen, is_timing = choice(row.suite, row.metric, row.unit)
+        is_timing = is_timing or FROM_CLOCK in row.details
         limit = limits.claim(row)
         if row.case == WHOLE_SUITE:
             work.findings.append(results.as_reported(row))
@@ -46,6 +51,9 @@ def judge(work: Judging) -> None:
             limits.judge(row, limit, is_timing)
         else:
             work.findings.append(results.unusable(row) or results.as_reported(row))
+            if chosen is None and not suites[row.suite].timed:
+                untimed.add(row.suite)
+    work.findings += [work.note(name, Status.SKIPPED, _NOT_TIMED) for name in sorted(untimed)]
 
     # Where a command failed or was left out, an absent row says nothing about its case.
     unusual = (row for row in rows if row.status != OK)

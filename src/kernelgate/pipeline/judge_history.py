@@ -10,7 +10,7 @@ from kernelgate.config.schema import FigureSuite
 from kernelgate.errors import suggestion
 from kernelgate.judges import history as judges
 from kernelgate.pipeline.judging import Judging
-from kernelgate.records import CHANGE, Finding, Measurement, Status, series_of
+from kernelgate.records import CHANGE, FROM_CLOCK, Finding, Measurement, Status, series_of
 
 _TREND_POINTS = 30
 _MOST_TRENDS = 600
@@ -31,11 +31,13 @@ def judge(
         suite.expressions, suite.min_count, tuple(suite.fail_new) if started else ()
     )
     for row in rows:
-        bound = suite.timed and units.is_timing(row.unit) and not work.config.any_machine
+        from_clock = (suite.timed and units.is_timing(row.unit)) or FROM_CLOCK in row.details
+        bound = suite.timed and from_clock and not work.config.any_machine
         level = store.level(series_of(row), machine_of(row) if bound else None)
         if len(level) > suite.min_count:
             level.pop(origin_of(row), None)  # a cached figure is no witness for itself
-        work.findings.append(judges.judge_figure(row, list(level.values())[-suite.window :], rules))
+        earlier = list(level.values())[-suite.window :]
+        work.findings.append(judges.judge_figure(row, earlier, rules, from_clock=from_clock))
     if rows and not started:
         message = f"there is no history in {work.config.history} yet. A passing run starts it"
         work.findings.append(work.note(name, Status.NEW, message, fails=work.config.strict))

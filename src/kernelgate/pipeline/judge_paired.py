@@ -1,7 +1,10 @@
 """A backend's paired timings, judged with the slowdowns that have been accepted."""
 
+import functools
+
 from kernelgate.baselines.accepted import Acceptance, AcceptedFile
 from kernelgate.baselines.document import Document
+from kernelgate.config.schema import is_paired_among
 from kernelgate.judges.paired import Allowance, allowance_for, judge_change
 from kernelgate.pipeline.judging import Judging
 from kernelgate.records import CHANGE, NEVER_RECORDED, Status
@@ -15,9 +18,17 @@ def judge(work: Judging) -> None:
     void = set(AcceptedFile.parse(Document.of(old.encode(), path)).lines.values()) if old else set()
     standing = {(a.case, a.device, a.base): a for a in accepted.lines.values() if a not in void}
     broken = {(row.case, row.device) for row in work.rows if row.status in NEVER_RECORDED}
+
+    @functools.cache
+    def judged_otherwise(name: str) -> bool:
+        """Whether `judges` has left nothing to pair, which only the figures can tell."""
+        judges = getattr(work.config.suites.get(name), "judges", {})
+        own = (row for row in work.rows if row.suite == name and row.metric != CHANGE)
+        return bool(judges) and not any(is_paired_among(judges, r.metric, r.unit) for r in own)
+
     proposed = []
     for row in work.rows:
-        if row.metric != CHANGE:
+        if row.metric != CHANGE or (row.status == Status.SKIPPED and judged_otherwise(row.suite)):
             continue
         line = standing.get((row.case, row.device, row.details.get("base_sources", "")))
         allowance = Allowance(line.percent, line.reason) if line else None
