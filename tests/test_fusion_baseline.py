@@ -116,6 +116,11 @@ def test_a_bad_line_is_named(line):
         parse("\n".join([*header("CPU"), line]).encode())
 
 
+def test_columns_in_another_order_are_named_as_the_cause():
+    with pytest.raises(UserError, match="in that order"):
+        parse(b"count,label,mode,moe,arch\n3,X,any,0,a\n")
+
+
 counts = st.dictionaries(st.sampled_from("XYZ"), st.integers(1, 3))
 models = st.dictionaries(
     st.sampled_from(["a-dense", "a-embed-dense", "a-moe", "b-dense", "b-moe", "c-dense"]),

@@ -123,6 +123,8 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _row(cells: list[str]) -> FusionRow:
+    if {cell.lstrip("# ").lower() for cell in cells} >= set(COLUMNS):
+        raise ValueError(f"llama.cpp reads only the columns {','.join(COLUMNS)}, in that order")
     if len(cells) != len(COLUMNS):
         raise ValueError(f"expected the 5 fields {','.join(COLUMNS)} but found {len(cells)}")
     arch, moe, mode, label, count = cells
