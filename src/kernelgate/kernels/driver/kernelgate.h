@@ -129,7 +129,7 @@ uint64_t kg_default_fp_mode(void);
 kg_function kg_load(const kg_case *c, const kg_code *code, bool isolated);
 bool kg_has_feature(unsigned leaf, unsigned subleaf, int reg, int bit, unsigned state);
 
-/* batch.c: the memory of a run of calls, each with outputs of its own. */
+/* batch.c, check.c: the memory of a run of calls, each with outputs of its own. */
 enum kg_placement { KG_PACKED, KG_SEALED, KG_FENCE_AFTER, KG_FENCE_BEFORE };
 typedef struct kg_batch kg_batch;
 bool kg_scratch_is_fixed(const kg_case *c);

@@ -1,0 +1,106 @@
+/* After a batch of calls, or a fault in one: its outputs, inputs and guards are checked. */
+#define _DEFAULT_SOURCE
+#define _DARWIN_C_SOURCE
+#include "batch.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+static const unsigned char *broken_guard(const column *col, const unsigned char *from,
+                                         const unsigned char *to) {
+    if (to - from == GUARD && !memcmp(from, col->pattern + (uintptr_t)from % 4, GUARD)) return NULL;
+    for (; from < to; from++)
+        if (*from != col->pattern[(uintptr_t)from % 4]) return from;
+    return NULL;
+}
+
+static _Noreturn void out_of_bounds(const kg_batch *batch, const kg_buffer *b, extent e,
+                                    const unsigned char *at, uint64_t call, const char *did) {
+    bool before = at < e.data;
+    kg_fail_call(batch->c, KG_WRONG, call,
+                 "argument %" PRIu64 ": %s %s its %" PRIu64 " bytes, at byte offset %td%s",
+                 b->position, did, before ? "before the start of" : "past the end of", b->bytes,
+                 at - e.data,
+                 !before && (b->role == KG_INPUT || b->role == KG_INOUT) ? " (overread= allows reading there)" : "");
+}
+
+static const void *returned(const kg_batch *batch, uint64_t slot) {
+    const kg_frame *frame = &batch->frames[slot];
+    return batch->c->returns_float ? &frame->returned_float : &frame->returned_int;
+}
+
+static void check_values(kg_batch *batch, const kg_buffer *b, const void *actual, uint64_t call) {
+    const kg_case *c = batch->c;
+    unsigned char **accepted = &batch->accepted[b - kg_buffers(c, 0)];
+    kg_mismatch found;
+    if (!b->expected_at || (*accepted && memcmp(actual, *accepted, b->bytes) == 0)) return;
+    if (!kg_values_match(c, b, actual, &found)) {
+        if (b->role == KG_RETURN) kg_fail_call(c, KG_WRONG, call, "return value, %s", found.text);
+        kg_fail_call(c, KG_WRONG, call, "argument %" PRIu64 ", %s", b->position, found.text);
+    }
+    if (!*accepted) *accepted = allocate(b->bytes, 1);
+    memcpy(*accepted, actual, b->bytes);
+}
+
+static void check_buffer(kg_batch *batch, const kg_buffer *b, uint64_t index, uint64_t slot,
+                         uint64_t call) {
+    const column *col = &batch->columns[index];
+    if (b->role == KG_RETURN) {
+        check_values(batch, b, returned(batch, slot), call);
+        return;
+    }
+    if (slot >= col->copies) return; /* shared with an earlier call of the batch */
+    if (is_sealable(batch, b->role) && batch->sealed) return;
+    extent e = extent_of(batch, b, index, slot);
+    kg_mismatch found;
+    if (b->role == KG_OUTPUT || b->role == KG_INOUT) check_values(batch, b, e.data, call);
+    if (b->role == KG_INPUT && !kg_input_intact(batch->c, b, e.data, &found))
+        kg_fail_call(batch->c, KG_WRONG, call, "argument %" PRIu64 ", %s", b->position, found.text);
+    const unsigned char *at = broken_guard(col, e.end, e.high);
+    if (at || (at = broken_guard(col, e.low, e.data))) out_of_bounds(batch, b, e, at, call, "wrote");
+}
+
+void kg_batch_validate(kg_batch *batch, uint64_t first_call, uint64_t count) {
+    const kg_case *c = batch->c;
+    for (uint64_t slot = 0; slot < count; slot++) {
+        const kg_buffer *buffers = kg_buffers(c, (first_call + slot) % c->seeds);
+        for (uint64_t i = 0; i < c->buffers; i++)
+            check_buffer(batch, buffers + i, i, slot, first_call + slot);
+        kg_state->validated[kg_state->side]++;
+    }
+}
+
+/* Take a fenced call's buffers away for a moment: a thread that is still at work faults. */
+void kg_batch_expect_quiet(kg_batch *batch) {
+    protect(batch, PROT_NONE);
+    usleep(500);
+    protect(batch, PROT_READ | PROT_WRITE);
+}
+
+/* Fails the call if a faulting address lies in or beside one of its buffers. A write to a sealed
+ * input may go ahead, which returns true: the inputs are then compared after each call. */
+bool kg_batch_handle_fault(kg_batch *batch, const void *address, uint64_t call) {
+    const unsigned char *at = address;
+    for (uint64_t i = 0; i < batch->c->buffers; i++) {
+        const kg_buffer *b = kg_buffers(batch->c, call % batch->c->seeds) + i;
+        region r = batch->columns[i].own;
+        if (!r.start || at < r.start - FENCE || at >= r.start + r.size + FENCE) continue;
+        bool inside = at >= r.start && at < r.start + r.size;
+        if (inside && batch->placement == KG_SEALED) {
+            protect(batch, PROT_READ | PROT_WRITE);
+            batch->sealed = false;
+            return true;
+        }
+        if (inside)
+            kg_fail_call(batch->c, KG_WRONG, call,
+                         "argument %" PRIu64 ": still in use by another thread after the return",
+                         b->position);
+        out_of_bounds(batch, b, extent_of(batch, b, i, 0), at, call, "read or wrote");
+    }
+    return false;
+}
+
+const void *kg_batch_output(const kg_batch *batch, const kg_buffer *b, uint64_t index) {
+    return b->role == KG_RETURN ? returned(batch, 0) : extent_of(batch, b, index, 0).data;
+}
