@@ -1,6 +1,6 @@
 """Counts verdicts of the paired judge beside Google Benchmark's U test, given equal time.
 
-    python benchmarks/verdicts.py [TRIALS]
+    python benchmarks/verdicts.py [TRIALS [MIN_EFFECT]]
 
 TRIALS (default 70) equal-speed trials run for each of three kernels, idle and loaded.
 """
@@ -33,9 +33,10 @@ from kernelgate.kernels.bench import Bench, stored
 
 TRIALS = int(sys.argv[1]) if sys.argv[1:] else 70
 # A slowdown in percent, and its share of the trials.
-PLAN = {0: 1, 1: 0.06, 2: 0.06, 3: 0.15, 5: 0.04, 10: 0.04}
+PLAN = {0: 1, 1: 0.15, 2: 0.06, 3: 0.15, 5: 0.04, 10: 0.04}
 PADS = (1, 70, 200, 450, 1000, 2500)
-MIN_EFFECT, CHECK = 0.01, 20
+MIN_EFFECT = float(sys.argv[2]) if sys.argv[2:] else Config().min_effect
+CHECK = 20
 LOAD = "import numpy as np\na = np.ones(1 << 23)\nwhile True: a += 1; sum(range(200000))"
 
 
