@@ -20,11 +20,11 @@ def test_with_no_inputs_listed_any_file_of_the_project_counts(project):
     project.check(expect=1)
     assert project.measured() == {"all"}
 
-    project.write(".gitignore", "*.log\n")
+    project.write(".gitignore", "*.tmp\n")
     project.commit()
     project.snakemake("record")
     project.measured()
-    for name in ("README.md", "run.log"):
+    for name in ("README.md", "run.log", "ignored.tmp"):
         project.write(name, "not read")
     project.edit("config/config.yaml", "scale: 0.02", "scale: 0.02\nmin_effect: 0.05")
     project.check()

@@ -37,7 +37,8 @@ def slurm():
 
 def sweep_on(slurm, project, command, points, cluster=None, **suites):
     project.env = slurm.env
-    sweep = {"kind": "command", "command": command, "params": {"n": list(range(1, points + 1))}}
+    sweep = {"kind": "command", "command": command, "inputs": []}
+    sweep["params"] = {"n": list(range(1, points + 1))}
     project.configure(
         backends={"CPU": {"cluster": cluster or {}}}, suites={"sweep": sweep, **suites}
     )

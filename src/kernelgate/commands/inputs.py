@@ -12,7 +12,7 @@ from kernelgate.hashing import files_under
 from kernelgate.jobs import Planner
 from kernelgate.revision import Revision
 
-_NEVER_READ = {".md", ".rst", ".pyc"}
+_NEVER_READ = {".md", ".rst", ".pyc", ".log"}
 _GATES_OWN = ("Snakefile", "profiles", ".kernelgate", ".snakemake", layout.CONFIG, layout.RESULTS)
 
 
