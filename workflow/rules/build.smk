@@ -11,11 +11,8 @@ checkpoint build:
         pipeline.conda_env
     resources:
         **pipeline.resources.of_jobs(timed=False),
-    params:
-        step=pipeline.step,
-        cores=pipeline.resources.cores,
     shell:
-        "{params.step} {log:q} plan {output.plan:q} {params.cores}"
+        pipeline.step("plan {output.plan:q}")
 
 
 checkpoint models:
@@ -27,11 +24,8 @@ checkpoint models:
         pipeline.conda_env
     resources:
         **pipeline.resources.of_jobs(timed=False),
-    params:
-        step=pipeline.step,
-        cores=pipeline.resources.cores,
     shell:
-        "{params.step} {log:q} plan {output.plan:q} {params.cores}"
+        pipeline.step("plan {output.plan:q}")
 
 
 # It has no declared output, since only building can tell whether the program is up to date.

@@ -1,7 +1,7 @@
 # A failed job's outputs are deleted, so these rules have none: they run every time, and only they
 # fail. The reports and the patch are already written by then.
 
-for target, action in pipeline.actions().items():
+for target in pipeline.scopes:
 
     rule:
         name:
@@ -17,8 +17,6 @@ for target, action in pipeline.actions().items():
             pipeline.conda_env
         threads: pipeline.resources.all_threads
         params:
-            step=pipeline.step,
-            action=action,
-            target=target,
+            ending=pipeline.ending(target),  # in `shell`, `target` would be the loop's last
         shell:
-            "{params.step} {log:q} {params.action} {input.stamp:q} {params.target:q}"
+            pipeline.step("{params.ending:q}")

@@ -6,10 +6,8 @@ rule stamp:
     localrule: True
     conda:
         pipeline.conda_env
-    params:
-        step=pipeline.step,
     shell:
-        "{params.step} {log:q} stamp {output.stamp:q}"
+        pipeline.step("stamp {output.stamp:q}")
 
 
 rule merge:
@@ -23,10 +21,8 @@ rule merge:
     localrule: True
     conda:
         pipeline.conda_env
-    params:
-        step=pipeline.step,
     shell:
-        "{params.step} {log:q} merge"
+        pipeline.step("merge")
 
 
 rule judge:
@@ -42,7 +38,5 @@ rule judge:
     localrule: True
     conda:
         pipeline.conda_env
-    params:
-        step=pipeline.step,
     shell:
-        "{params.step} {log:q} judge"
+        pipeline.step("judge")

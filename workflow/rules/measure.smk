@@ -6,10 +6,8 @@ rule measure:
     conda:
         pipeline.conda_env
     threads: pipeline.resources.untimed_threads
-    params:
-        step=pipeline.step,
     shell:
-        "{params.step} {log:q} measure {output.rows:q} {log:q}"
+        pipeline.step("measure {output.rows:q} {log:q}")
 
 
 # On a cluster this takes the place of `measure`.
@@ -22,11 +20,8 @@ rule measure_batch:
         pipeline.conda_env
     resources:
         **pipeline.resources.of_jobs(timed=False),
-    params:
-        step=pipeline.step,
-        cores=pipeline.resources.cores,
     shell:
-        "{params.step} {log:q} batch {output.marker:q} {params.cores}"
+        pipeline.step("batch {output.marker:q}")
 
 
 rule measure_timed:
@@ -40,7 +35,5 @@ rule measure_timed:
     threads: pipeline.resources.timed_threads
     resources:
         **pipeline.resources.of_jobs(timed=True),
-    params:
-        step=pipeline.step,
     shell:
-        "{params.step} {log:q} measure {output.rows:q} {log:q}"
+        pipeline.step("measure {output.rows:q} {log:q}")

@@ -15,7 +15,5 @@ rule render:
     localrule: True
     conda:
         pipeline.conda_env
-    params:
-        step=pipeline.step,
     shell:
-        "{params.step} {log:q} render {input.stamp:q}"
+        pipeline.step("render {input.stamp:q}")

@@ -38,6 +38,7 @@ def main(log: str, step: str, *arguments: str) -> int:
         sys.meta_path.insert(0, _NoPandas())
         gc.disable()  # rows hold no cycles, and searching a million of them for some is slow
     elif step == "plan":
+        gc.set_threshold(100_000)  # most of its objects are modules, which stay
         # A reference must give the same bits whatever the number of cores.
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     module = importlib.import_module(f"kernelgate.pipeline.{STEPS[step]}")

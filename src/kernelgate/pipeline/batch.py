@@ -32,10 +32,10 @@ def batches(run: Run, plans: list[dict[str, Any]]) -> dict[str, list[str]]:
     return found
 
 
-def batch(marker: str, cores: str) -> None:
-    run = Run.load()
-    most = run.config.backends[Path(marker).parent.name].parallel or int(cores)
-    with ThreadPoolExecutor(min(int(cores), most)) as pool:
+def batch(marker: str) -> None:
+    run, backend = Run.load(), Path(marker).parent.name
+    cores = run.cores(backend)
+    with ThreadPoolExecutor(min(cores, run.config.backends[backend].parallel or cores)) as pool:
         logs = list(filter(None, pool.map(_log_if_failed, batches(run, run.plans())[marker])))
     if logs:
         raise UserError(f"a job of this batch failed. See {' '.join(map(str, logs))}")

@@ -23,11 +23,11 @@ PLANNERS = {
 }
 
 
-def plan(output: str, cores: str) -> None:
+def plan(output: str) -> None:
     run, backend, name = Run.load(), Path(output).parent.name, Path(output).stem
     suite = run.config.suites[name]
     with Hashes(layout.HASHES / backend / f"{name}.json") as hashes:
-        planner = Planner(run.config, backend, hashes, int(cores))
+        planner = Planner(run.config, backend, hashes, run.cores(backend))
         planner.origin = run.origin
         base = planner.base
         try:

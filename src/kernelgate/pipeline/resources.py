@@ -52,11 +52,6 @@ class Resources:
     def all_threads(self, wildcards: Any) -> int:
         return 1 if self.on_cluster else int(self._workflow.cores)
 
-    def cores(self, wildcards: Any) -> int:
-        """How many a build or a batch may keep busy."""
-        cpus = self._backend(wildcards).cluster.cpus
-        return cpus if self.on_cluster else self.all_threads(wildcards)
-
     def timed_threads(self, wildcards: Any) -> int:
         """All cores, so that nothing runs beside the job; with slots, one slot's share of them."""
         return max(1, self.all_threads(wildcards) // (len(self._backend(wildcards).slots) or 1))

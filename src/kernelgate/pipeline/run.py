@@ -26,6 +26,7 @@ class Run:
     named: list[str] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)
     on_cluster: bool = False
+    threads: int = 1
 
     @property
     def backends(self) -> list[str]:
@@ -34,6 +35,10 @@ class Run:
     @property
     def suites(self) -> list[tuple[str, str]]:
         return [(name, suite) for name in self.backends for suite in self.config.suites_on(name)]
+
+    def cores(self, backend: str) -> int:
+        """How many a build or a batch may keep busy."""
+        return self.config.backends[backend].cluster.cpus if self.on_cluster else self.threads
 
     def needs(self, backend: str) -> bool:
         """Whether an absent device is an error."""

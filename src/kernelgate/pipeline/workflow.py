@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -42,26 +43,30 @@ class Pipeline:
             stop(error)
         self.resources = Resources(workflow, self.config)
         self.python = f"{shlex.quote(sys.executable)} -P"
-        self.step = f"{self.python} -m kernelgate.pipeline"
         self._titles: dict[str, str] = {}
         if workflow.is_main_process:
-            console.quieten(workflow.output_settings, self._titles, [*self._scopes, "export"])
+            console.quieten(workflow.output_settings, self._titles, [*self.scopes, "export"])
 
-    def actions(self) -> dict[str, str]:
-        """Every target, and the step that ends it."""
-        steps = {"check": "gate", "record": "record", "report": "show"}
-        return {target: steps[target.partition("_")[0]] for target in self._scopes}
+    def step(self, words: str) -> str:
+        """A rule's command. To record a plain parameter, Snakemake would import pandas."""
+        python = self.python.replace("{", "{{").replace("}", "}}")
+        return f"{python} -m kernelgate.pipeline {{log:q}} {words}"
+
+    def ending(self, target: str) -> Callable[..., list[str]]:
+        """A target's last step. A parameter that derives from the input is not recorded."""
+        step = {"check": "gate", "record": "record", "report": "show"}[target.partition("_")[0]]
+        return lambda wildcards, input: [step, input.stamp, target]
 
     @functools.cached_property
     def run(self) -> Run:
         """Made when the DAG first needs it, since only then are the targets known."""
         config, settings = self.config, self._workflow.dag_settings
-        asked = [name for name in sorted(settings.targets) if name in self._scopes] or ["check"]
+        asked = [name for name in sorted(settings.targets) if name in self.scopes] or ["check"]
         config.fresh |= settings.forceall
-        run = Run(os.urandom(4).hex(), config, {name: self._scopes[name] for name in asked})
+        run = Run(os.urandom(4).hex(), config, {name: self.scopes[name] for name in asked})
         run.named = [name.partition("_")[2] for name in asked if "_" in name]
         run.origin = Origin([shown(file) for file in self._files], self._settings)
-        run.on_cluster = self.resources.on_cluster
+        run.on_cluster, run.threads = self.resources.on_cluster, self.resources.all_threads(None)
         # --rulegraph, --conda-create-envs-only and the like build the DAG but schedule nothing.
         executes = self._workflow.scheduling_settings and not self._workflow.output_settings.dryrun
         if self._workflow.is_main_process and executes:
@@ -69,7 +74,8 @@ class Pipeline:
         return run
 
     @functools.cached_property
-    def _scopes(self) -> dict[str, list[str]]:
+    def scopes(self) -> dict[str, list[str]]:
+        """Every target, and the backends that it covers."""
         backends = self.config.backends
         scopes = {"report": [name for name, backend in backends.items() if backend.default]}
         for verb in ("check", "record"):
