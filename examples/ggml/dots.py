@@ -3,9 +3,8 @@
 import platform
 
 import blocks
-import ml_dtypes
 import numpy as np
-from library import RAGGED_ROW, ROW, ggml_kernel
+from library import RAGGED_ROW, ROW, dtype_of, ggml_kernel
 
 from kernelgate import Out
 
@@ -42,10 +41,10 @@ def declare_quantised(weight, activation):
         return arguments(ROW, expected, data, blocks.pack(activation, scales, levels))
 
 
-def declare_float(suffix, dtype, rtol=None):
+def declare_float(suffix, rtol=None):
     @ggml_kernel(name=f"ggml_vec_dot_{suffix}", flops=2 * RAGGED_ROW)
     def dot(rng):
-        values = rng.standard_normal(RAGGED_ROW)
+        values, dtype = rng.standard_normal(RAGGED_ROW), dtype_of(suffix)
         x, y = values.astype(dtype), correlated(rng, values).astype(dtype)
         return arguments(RAGGED_ROW, x.astype(float) @ y.astype(float), x, y, rtol)
 
@@ -53,6 +52,6 @@ def declare_float(suffix, dtype, rtol=None):
 for activation, weights in WEIGHTS_BY_ACTIVATION.items():
     for weight in weights:
         declare_quantised(weight, activation)
-declare_float("f32", np.float32)
-declare_float("bf16", ml_dtypes.bfloat16)
-declare_float("f16", np.float16, rtol=1e-2 if ARM else None)  # Arm may add in float16
+declare_float("f32")
+declare_float("bf16")
+declare_float("f16", rtol=1e-2 if ARM else None)  # Arm may add in float16

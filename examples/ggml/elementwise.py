@@ -1,13 +1,10 @@
 """Conversions between float types, activations, and the passes of softmax and layer norm."""
 
-import ml_dtypes
 import numpy as np
 from library import RAGGED_ROW as N
-from library import ggml_kernel
+from library import dtype_of, ggml_kernel
 
 from kernelgate import Out, Returns
-
-DTYPES = {"fp32": np.float32, "fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 
 
 def row(rng):
@@ -21,8 +18,8 @@ def silu(x):
 def declare_conversion(source, target):
     @ggml_kernel(name=f"ggml_cpu_{source}_to_{target}", bytes=6 * N)
     def convert(rng):
-        x = row(rng).astype(DTYPES[source])
-        return x, Out(x.astype(DTYPES[target]), rtol=0), np.int64(N)
+        x = row(rng).astype(dtype_of(source))
+        return x, Out(x.astype(dtype_of(target)), rtol=0), np.int64(N)
 
 
 for short in ("fp16", "bf16"):

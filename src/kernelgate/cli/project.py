@@ -166,9 +166,11 @@ class Selection:
     def _choose_by_name(self, patterns: list[str]) -> None:
         """The default config is searched first, then the ready ones beside it."""
         candidates, name = self._candidates(), patterns[0].partition("/")[0]
-        # One plain name is most likely in a file that mentions it, and others need not run.
+        # One plain name is most likely in a file that mentions it, or its start if it is made in
+        # a loop. Other files then need not run.
+        likely = [name, name[:6]] if len(patterns) == 1 and name.isidentifier() else []
         problems: list[str] = []
-        for mentioning in [name, ""] if len(patterns) == 1 and name.isidentifier() else [""]:
+        for mentioning in dict.fromkeys([*likely, ""]):
             known: list[Kernel] = []
             for configfile in candidates:
                 found = self._declared_in(configfile, problems, mentioning)
@@ -180,8 +182,8 @@ class Selection:
             raise UserError("these kernels belong to different configs. Name those of one.")
         advice = suggestion(lost[0], _names(known, lost[0]))
         # With a near name at hand, it is a typing error more likely than a broken file.
-        likely = (p for p in problems if not advice.startswith("Did") or lost[0] in p)
-        unread = next((f" It may be in a file that cannot be read: {p}" for p in likely), "")
+        causes = (p for p in problems if not advice.startswith("Did") or lost[0] in p)
+        unread = next((f" It may be in a file that cannot be read: {p}" for p in causes), "")
         raise UserError(f"no kernel is called {lost[0]}. {advice}{unread}")
 
     def _declared_in(
