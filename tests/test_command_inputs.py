@@ -31,6 +31,17 @@ def test_with_no_inputs_listed_any_file_of_the_project_counts(project):
     assert project.measured() == set()
 
 
+def test_a_project_that_an_outer_repository_ignores_still_has_inputs(project):
+    project.git("init", "-q", "..")
+    project.write("../.gitignore", "*\n")
+    project.write("bench.py", BENCH)
+    project.configure(suites={"s": {"kind": "command", "command": "{python} bench.py"}})
+    for value in (1, 2):
+        project.write("costs.py", f"T = {value}\n")
+        project.check()
+        assert [row["value"] for row in project.rows()] == [value]
+
+
 @pytest.fixture
 def installed(project, tmp_path):
     """A Python environment of the user's own. Gives its program and its packages' folder."""

@@ -34,7 +34,7 @@ def files_of(planner: Planner, suite: CommandSuite, base: Revision | None) -> li
     found: Iterable[Path]
     if base:
         found = base.committed(base.tree)
-    elif top := git.top_level(root):
+    elif (top := git.top_level(root)) and not git.ask(root, "check-ignore", "Snakefile"):
         found = _not_ignored(top)
     else:
         found = files_under(root, map(Path, left_out))
@@ -60,7 +60,7 @@ def _not_ignored(top: Path) -> Iterator[Path]:
     names = set((listed or "").split("\0")) - {""}
     environments = tuple(name.removesuffix("pyvenv.cfg") for name in names if "/pyvenv.cfg" in name)
     for path in (top / name for name in names if not name.startswith(environments)):
-        if (path / ".git").exists():
+        if (path / ".git").exists() and not path.is_symlink():
             yield from _not_ignored(path)
         else:
             yield path
