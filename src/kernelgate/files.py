@@ -42,7 +42,11 @@ def decode(data: bytes, path: Path) -> tuple[str, str]:
 
 def read_text(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
     """A user's file with no BOM and with plain line ends."""
-    text, _ = decode(read_bytes(path, limit), path)
+    return with_plain_ends(decode(read_bytes(path, limit), path)[0])
+
+
+def with_plain_ends(text: str) -> str:
+    """And with no BOM."""
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -6,6 +6,7 @@ import re
 import shlex
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -44,6 +45,11 @@ class Outcome:
     @property
     def account(self) -> str:
         return f"{self.failure}: {self.complaint}" if self.complaint else self.failure
+
+
+def python_module(name: str, *arguments: str | Path) -> list[str]:
+    """The command that runs it. -P keeps a file in the project's folder from hiding a module."""
+    return [sys.executable, "-P", "-m", name, *map(str, arguments)]
 
 
 def run(

@@ -36,6 +36,8 @@ class BuildError(Exception):
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(message)
         self.log = log or message
+        # What the tools printed, if any ran.
+        self.output = log
 
 
 class Toolchain:

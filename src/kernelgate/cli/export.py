@@ -21,7 +21,7 @@ def export_kernels(request: Request, output: Path) -> None:
         try:
             libraries = export(chosen, target)
         except BuildError as error:
-            print(error.log if error.log != str(error) else "", file=sys.stderr, end="")
+            print(error.output, file=sys.stderr, end="")
             raise UserError(f"nothing was exported: {error}") from None
     cases = sum(len(choice.cases) for choice, _ in benches)
     print(f"Wrote {output} with {plural(cases, 'case')}. Run it with no arguments to list them.")

@@ -92,7 +92,7 @@ def _run(choice: Choice, bench: AnyBench, options: Options) -> Iterator[Result]:
         code = bench.rewritten(kernel, options.library) if options.library else bench.code(kernel)
         bench.spec(code)
     except BuildError as error:
-        print(error.log if error.log != str(error) else "", file=sys.stderr, end="")
+        print(error.output, file=sys.stderr, end="")
         yield from (without_result(name, Status.ERROR, str(error)) for name in choice.cases)
         return
     base = _base(choice, bench, options.against)

@@ -34,12 +34,12 @@ def plan(planner: Planner, name: str, suite: CommandSuite) -> SuitePlan:
         )
         if isinstance(base, NoBase):
             result.rows.append(paired.not_compared(case, str(base)))
-        elif base and base.content(point) == content:
+        elif base and (before := base.content(point)) == content:
             result.rows.append(paired.identical(case))
         elif base:
             more = {"base": base.spec(point), "judges": suite.judges}
             more["effort"] = planner.effort(name, case, len(points))
-            identity = [*identity, base.content(point), suite.judges, float(planner.config.scale)]
+            identity = [*identity, before, suite.judges, float(planner.config.scale)]
             identity.append(planner.code_hash("commands/pair.py", "paired.py", "stats.py"))
             job = Job(
                 f"{case}, against the base",

@@ -234,3 +234,8 @@ class Origin:
 
     files: list[str] = field(default_factory=list)
     overrides: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def options(self) -> list[str]:
+        """What makes kernelgate's own commands load it. They take one file."""
+        return ["--configfile", self.files[-1]] if self.files else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelgate.errors import UserError, suggestion
-from kernelgate.files import read_text, shown
+from kernelgate.files import read_text, shown, with_plain_ends
 from kernelgate.formats.source import Source
 from kernelgate.records import Measurement, Status
 
@@ -65,8 +65,7 @@ def parse(text: str, name: str, format: str | None = None) -> Reading:
 
 
 def _cleaned(text: str) -> str:
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return _PREFIX.sub("\n", "\n" + _ESCAPE.sub("", text))[1:]
+    return _PREFIX.sub("\n", "\n" + _ESCAPE.sub("", with_plain_ends(text)))[1:]
 
 
 def _read_source(source: Source, format: str | None) -> Reading:

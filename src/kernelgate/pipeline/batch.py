@@ -5,12 +5,11 @@ members had finished when the submission is cancelled.
 """
 
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from kernelgate import layout
+from kernelgate import layout, process
 from kernelgate.errors import UserError
 from kernelgate.files import write_atomic
 from kernelgate.pipeline.cache import Entry
@@ -45,5 +44,5 @@ def batch(marker: str) -> None:
 def _log_if_failed(path: str) -> Path | None:
     entry = Entry.at(Path(path))
     log = layout.LOGS / entry.backend / f"{entry.key}.log"
-    step = [sys.executable, "-P", "-m", "kernelgate.pipeline", str(log)]
-    return log if subprocess.run([*step, "measure", path, str(log)]).returncode else None
+    step = process.python_module("kernelgate.pipeline", log, "measure", path, log)
+    return log if subprocess.run(step).returncode else None

@@ -41,7 +41,7 @@ def _rows_of(run: Run, plan: dict[str, Any]) -> Iterator[Measurement]:
                 continue  # every job of the suite says the same
             absent, row.status = True, Status.ERROR if needed else Status.SKIPPED
         if row.replay.startswith("kernelgate run"):
-            options = [word for file in run.origin.files[-1:] for word in ("--configfile", file)]
+            options = run.origin.options
             if plan["base"] and (row.metric == CHANGE or EXPECTS_BASE in row.details):
                 options += ["--against", plan["base"][:12]]
             row.replay = f"{row.replay} {shlex.join(options)}".strip()

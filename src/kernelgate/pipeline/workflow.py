@@ -35,10 +35,11 @@ def stop(message: object) -> NoReturn:
 class Pipeline:
     def __init__(self, workflow: Any, checkpoints: Any, config: dict[str, Any]) -> None:
         self._workflow, self._checkpoints = workflow, checkpoints
-        self._files = [Path(file) for file in workflow.overwrite_configfiles or ()]
-        self._settings = dict(workflow.config_settings.config)
+        files = [Path(file) for file in workflow.overwrite_configfiles or ()]
+        settings = dict(workflow.config_settings.config)
+        self._origin = Origin([shown(file) for file in files], settings)
         try:
-            self.config = config_from(self._files, self._settings if self._files else config)
+            self.config = config_from(files, settings if files else config)
         except UserError as error:
             stop(error)
         self.resources = Resources(workflow, self.config)
@@ -65,7 +66,7 @@ class Pipeline:
         config.fresh |= settings.forceall
         run = Run(os.urandom(4).hex(), config, {name: self.scopes[name] for name in asked})
         run.named = [name.partition("_")[2] for name in asked if "_" in name]
-        run.origin = Origin([shown(file) for file in self._files], self._settings)
+        run.origin = self._origin
         run.on_cluster, run.threads = self.resources.on_cluster, self.resources.all_threads(None)
         # --rulegraph, --conda-create-envs-only and the like build the DAG but schedule nothing.
         executes = self._workflow.scheduling_settings and not self._workflow.output_settings.dryrun
@@ -174,8 +175,7 @@ class Pipeline:
         return [str(path) for path in (*outputs, *tables)]
 
     def export_arguments(self, wildcards: Any) -> list[str]:
-        files = [word for file in self._files[-1:] for word in ("--configfile", str(file))]
-        return [*(self.config.only or ["*"]), "-o", str(layout.PROGRAM), *files]
+        return [*(self.config.only or ["*"]), "-o", str(layout.PROGRAM), *self._origin.options]
 
     def plan_files(self, wildcards: Any) -> list[str]:
         return [str(self.run.plan_file(*pair)) for pair in self.run.suites]

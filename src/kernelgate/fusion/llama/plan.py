@@ -4,7 +4,6 @@ import json
 import os
 import platform
 import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -125,7 +124,7 @@ def _probe(planner: Planner, programs: Path, device: str, env: dict[str, str]) -
     library = next(iter([*programs.glob("libggml.so"), *programs.glob("libggml.dylib")]), None)
     if library is None:  # a static build: each job finds out whether the device is there
         return f"{device} of {planner.machine['processor']}", platform.release()
-    command = [sys.executable, "-P", "-m", "kernelgate.fusion.llama.probe", str(library)]
+    command = process.python_module("kernelgate.fusion.llama.probe", library)
     outcome = process.run(command, timeout=120, env=env)
     if outcome.failure:
         raise BuildError(f"listing ggml's devices {outcome.account}", outcome.transcript)

@@ -1,7 +1,6 @@
 """One model's job. The engine runs in a process of its own, so that its crash is a result."""
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -18,14 +17,7 @@ def measure(spec: dict[str, Any], log: list[str]) -> list[Measurement]:
     with tempfile.TemporaryDirectory() as folder:
         request, answer = Path(folder) / "request.json", Path(folder) / "answer.json"
         request.write_text(json.dumps(spec["run"]))
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "kernelgate.fusion.onnx.run",
-            str(request),
-            str(answer),
-        ]
+        command = process.python_module("kernelgate.fusion.onnx.run", request, answer)
         outcome = process.run(command, timeout=spec["timeout"], env=spec["env"])
         result = read_state(answer)
     log += [outcome.transcript, json.dumps(result, indent=1)]

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +21,6 @@ from kernelgate.kernels.opencl import source
 from kernelgate.kernels.opencl.supervise import LOAD_SECONDS
 from kernelgate.revision import Revision
 
-# -P, or a file in the project's folder could hide a module.
-_PYTHON = (sys.executable, "-P", "-m")
 _PROBE_SECONDS = 60
 
 
@@ -73,7 +70,7 @@ class OpenCLBench(AbstractBench[Program]):
         return answer
 
     def _ask(self, timeout: float, *files: Path) -> tuple[dict[str, Any], process.Outcome]:
-        command = [*_PYTHON, "kernelgate.kernels.opencl.device", self.settings.select]
+        command = process.python_module("kernelgate.kernels.opencl.device", self.settings.select)
         outcome = process.run([*command, *files], timeout=timeout, env=self.env)
         return {} if outcome.failure else json.loads(outcome.stdout.splitlines()[-1]), outcome
 
@@ -131,7 +128,7 @@ class OpenCLBench(AbstractBench[Program]):
 
     def driver_command(self, code: Program) -> list[str]:
         options = [f"--select={self.settings.select}", f"--validator={self._validator}"]
-        return [*_PYTHON, "kernelgate.kernels.opencl.driver", *options]
+        return process.python_module("kernelgate.kernels.opencl.driver", *options)
 
 
 def _flags(device: Device) -> list[str]:
